@@ -1,0 +1,191 @@
+"""Decide what each column is, from merged statistics, so that row order cannot matter."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.spelling import CODE, aliases, key_of, number_in, quote
+from fastcmb.columns.summary import (
+    MOST_CATEGORIES,
+    ColumnSummary,
+    Summary,
+    add_moments,
+    moments_of,
+)
+
+NUMERIC, BOOLEAN, ORDINAL, NOMINAL = KINDS = ("numeric", "boolean", "ordinal", "nominal")
+
+#: Text with more distinct values than this can be numeric, or an identifier.
+FEW_VALUES = 20
+#: Text is an identifier when this share of its rows have a value of their own.
+NEARLY_UNIQUE = 0.9
+_FEW_WORDS, _MOST_WORDS = 5, 100
+_STRAY_SHARE = 0.1  # of the rows of an untyped column with few distinct numbers
+
+_CODE = re.compile(CODE, re.ASCII)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A usable column: `MOMENTS` by class for numbers, or weights by category and class."""
+
+    name: str
+    kind: str
+    missing: tuple[str, ...]
+    moments: np.ndarray | None = None
+    categories: tuple[str, ...] = ()
+    weights: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    unit: str | None = None
+
+
+@dataclass
+class Findings:
+    """The usable columns, why each other one is left out, and the stray words among numbers."""
+
+    columns: list[Observed] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    stray_words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def decide_kinds(summary: Summary, options: FeatureOptions) -> Findings:
+    """Give each column of a summary its kind, or the reason to leave it out."""
+    findings = Findings()
+    for name, column in summary.columns.items():
+        verdict = _decide(name, column, summary, options)
+        if isinstance(verdict, str):
+            findings.left_out[name] = verdict
+            continue
+        findings.columns.append(verdict)
+        if strays := verdict.missing[len(options.missing.get(name, ())) :]:
+            findings.stray_words[name] = strays
+    return findings
+
+
+def _merge_spellings(
+    column: ColumnSummary, missing: tuple[str, ...], exact: bool
+) -> tuple[list[str], list[str], np.ndarray]:
+    """Return the sorted keys, each one's commonest spelling, and their weights by class."""
+    if column.spellings is None or column.weights is None:
+        return [], [], np.zeros((0, 0))
+    spellings = [spelling.strip(" ") for spelling in column.spellings.to_pylist()]
+    keys = [key_of(spelling, exact) for spelling in spellings]
+    absent = {"", *(key_of(word, exact) for word in missing)}
+    sentinels = {number_in(word) for word in absent} - {None}
+    ranked = sorted(
+        zip(keys, (-column.weights.sum(1)).tolist(), spellings, range(len(keys)), strict=True)
+    )
+    ranked = [
+        entry
+        for entry in ranked
+        if entry[0] not in absent and not (sentinels and number_in(entry[0]) in sentinels)
+    ]
+    firsts = [i for i, entry in enumerate(ranked) if i == 0 or entry[0] != ranked[i - 1][0]]
+    weights = column.weights[[entry[3] for entry in ranked]]
+    if len(firsts) < len(ranked):
+        weights = np.add.reduceat(weights, firsts)
+    return [ranked[i][0] for i in firsts], [ranked[i][2] for i in firsts], weights
+
+
+def _decide(
+    name: str, column: ColumnSummary, summary: Summary, options: FeatureOptions
+) -> Observed | str:
+    too_many = f"more than {MOST_CATEGORIES:,} distinct values"
+    declared = name in options.ordinal or name in options.nominal
+    has_numbers = column.moments is not None and bool(column.moments["weight"].any())
+    if declared and (column.overflowed or has_numbers):
+        raise ValueError(f"column {name!r} is declared as categories but has {too_many}")
+    if column.overflowed:
+        return too_many
+    missing = options.missing.get(name, ())
+    keys, spellings, weights = _merge_spellings(column, missing, options.exact)
+    if name in options.ordinal:
+        return _ordinal(
+            name, dict(zip(keys, weights, strict=True)), spellings, len(summary.labels), options
+        )
+    if not declared:
+        numbers = [number_in(key) for key in keys]
+        words = [
+            spelling for spelling, number in zip(spellings, numbers, strict=True) if number is None
+        ]
+        count = MOST_CATEGORIES if has_numbers else len(keys) - len(words)
+        numeric = (
+            (count > FEW_VALUES or column.untyped and _mostly_numbers(numbers, weights))
+            and len(words) <= min(max(_FEW_WORDS, count // 100), _MOST_WORDS)
+            and not any(
+                _CODE.match(key)
+                for key, number in zip(keys, numbers, strict=True)
+                if number is not None
+            )
+        )
+        if name in options.numeric and len(words) > _MOST_WORDS or column.unit and keys:
+            raise ValueError(
+                f"column {name!r} mixes numbers or times with text such as {quote(words or keys, 3)}"
+            )
+        if numeric or name in options.numeric:
+            moments = column.moments
+            if keys:
+                moments = add_moments(moments, moments_of(np.array(numbers, float), weights))
+            return _numbers(name, moments, (*missing, *words), column.unit)
+        if has_numbers:
+            return f"numbers mixed with text such as {quote(words or keys, 3)}"
+        rows = summary.rows * weights.sum() / summary.masses.sum()
+        if len(keys) > FEW_VALUES and len(keys) >= NEARLY_UNIQUE * rows:
+            return "nearly unique per row, like an identifier"
+    if len(keys) < 2:
+        return "constant" if keys else "empty"
+    return Observed(
+        name, BOOLEAN if len(keys) == 2 else NOMINAL, missing, None, tuple(spellings), weights
+    )
+
+
+def _mostly_numbers(numbers: list[float | None], weights: np.ndarray) -> bool:
+    words = np.array([number is None for number in numbers], bool)
+    return bool(len(words) and weights[words].sum() <= _STRAY_SHARE * weights.sum())
+
+
+def _numbers(
+    name: str, moments: np.ndarray | None, missing: tuple[str, ...], unit: str | None
+) -> Observed | str:
+    seen = (
+        []
+        if moments is None
+        else [row for row in moments[["weight", "low", "high", "varied"]].tolist() if row[0] > 0]
+    )
+    ends = {end for _, low, high, _ in seen for end in (low, high)}
+    if len(ends) < 2:
+        return "constant" if ends else "empty"
+    varied = len(ends) > 2 or any(row[3] for row in seen)
+    return Observed(name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit)
+
+
+def _ordinal(
+    name: str,
+    seen: dict[str, np.ndarray],
+    spellings: list[str],
+    n_classes: int,
+    options: FeatureOptions,
+) -> Observed | str:
+    missing = options.missing.get(name, ())
+    absent = {key_of(word, options.exact) for word in missing}
+    levels = {
+        key: level.strip(" ")
+        for level in options.ordinal[name]
+        if (key := key_of(level, options.exact)) not in absent
+    }
+    positions = {key: i for i, key in enumerate(levels)}
+    positions = {**dict(reversed(list(aliases(positions)))), **positions}
+    if undeclared := [
+        spelling for key, spelling in zip(seen, spellings, strict=True) if key not in positions
+    ]:
+        raise ValueError(
+            f"ordinal column {name!r} holds {quote(undeclared)}, not among its declared levels; "
+            "add each to the levels or to the missing values"
+        )
+    weights = np.zeros((len(levels), n_classes))
+    for key, row in seen.items():
+        weights[positions[key]] += row
+    if np.count_nonzero(weights.any(1)) < 2:
+        return "constant" if seen else "empty"
+    return Observed(name, ORDINAL, missing, None, tuple(levels.values()), weights)

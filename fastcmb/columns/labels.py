@@ -1,0 +1,193 @@
+"""Labels and sample weights: reading, checking, and choosing the positive class."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.columns.arrays import to_arrow
+from fastcmb.columns.scanner import Scanner, new_epoch
+from fastcmb.columns.spelling import key_of, quote, spell
+from fastcmb.kernels.memory import address_of
+from fastcmb.kernels.tally import code_rows
+from fastcmb.kernels.vocabulary import Vocabulary
+
+MOST_CLASSES = 200
+_MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
+_POSITIVE_WORDS = ("yes", "true", "1")
+
+
+def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
+    """Read labels or weights as one Arrow column."""
+    if isinstance(values, pa.Table | pa.RecordBatch) and values.num_columns == 1:
+        values = values.column(0)
+    elif isinstance(values, list | tuple):
+        values = np.array(values, dtype=object)
+    elif len(getattr(values, "shape", ())) != 1 and not isinstance(
+        values, pa.Array | pa.ChunkedArray
+    ):
+        values = pa.chunked_array(values) if _is_arrow_column(values) else np.asarray(values)
+    if isinstance(values, np.ndarray) and values.ndim != 1:
+        if values.ndim != 2 or values.shape[1] != 1 or name != "y":
+            raise ValueError(f"{name} should be a 1d array, got an array of shape {values.shape}")
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        values = values[:, 0]
+    return to_arrow(values, name)
+
+
+def _is_arrow_column(values: Any) -> bool:
+    return hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns")
+
+
+def read_weights(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Return sample weights as float64, refusing any that is not a number of 0 or more."""
+    try:
+        weights = np.ascontiguousarray(
+            column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        )
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
+        bad = weights[~((weights >= 0) & (weights < np.inf))][0]
+        raise ValueError(f"sample_weight must be finite and not negative, but holds {bad}")
+    return weights
+
+
+def spellings_of(vocabulary: Vocabulary) -> pa.Array:
+    """List a vocabulary's entries as Arrow text."""
+    ends, text = vocabulary.entries()
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_string(), len(ends) - 1, buffers)
+
+
+class LabelCoder:
+    """Numbers the distinct labels in the order met. One thread uses it at a time."""
+
+    def __init__(self) -> None:
+        self._vocabulary = Vocabulary()
+        self._scanner = Scanner([storage.Reading("y", categories=True)], [self._vocabulary])
+        #: The label that each code stands for.
+        self.labels: list[Any] = []
+
+    def code(self, column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """Return each row's int32 code."""
+        codes = np.empty(len(column), np.int32)
+        frame = pa.Table.from_arrays([column], ["y"])
+        if gaps := self._scanner.run(code_rows, frame, new_epoch(), address_of(codes)):
+            raise ValueError(
+                f"y has missing labels (null, NaN or blank): {gaps:,} of {len(column):,} rows read; "
+                "leave those rows out"
+            )
+        if len(self._vocabulary) - 1 > len(self.labels):
+            if len(self._vocabulary) > 5 * MOST_CLASSES:
+                raise _too_many_labels()
+            new = spellings_of(self._vocabulary)[len(self.labels) + 1 :].to_pylist()
+            self.labels += map(_unspeller(column), new)
+        return codes
+
+
+def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
+    """Return the function from a label's spelling back to its value."""
+    kind = storage.value_type(column.type)
+    if kind == pa.bool_():
+        return "true".__eq__
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return int if pa.types.is_integer(kind) else float
+    if storage.is_text(kind):
+        return str.encode if "binary" in str(kind) else str
+    values = column.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(kind) else column
+    distinct = values.cast(storage.value_type(values.type)).unique()
+    return dict(
+        zip(map(spell, distinct.to_pylist()), distinct.cast(kind).to_pylist(), strict=True)
+    ).get
+
+
+def _too_many_labels() -> ValueError:
+    return ValueError(
+        f"Unknown label type: y looks continuous or has too many distinct values; the limit is {MOST_CLASSES} classes"
+    )
+
+
+def label_key(label: Any) -> str:
+    """Return what labels are matched on; the rule is that of categories."""
+    return key_of(spell(label))
+
+
+def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
+    """Sort the labels that have weight into classes, each under its commonest spelling."""
+    chosen: dict[str, Any] = {}
+    for weight, label in sorted(
+        zip(weights, labels, strict=True), key=lambda pair: (-pair[0], spell(pair[1]))
+    ):
+        if weight > 0:
+            chosen.setdefault(label_key(label), label)
+    if "" in chosen:
+        raise ValueError("y has missing labels (blank text); leave those rows out")
+    fractions = sum(
+        isinstance(label, float) and not label.is_integer() for label in chosen.values()
+    )
+    if len(chosen) > MOST_CLASSES or fractions > _MOST_FRACTIONS:
+        raise _too_many_labels()
+    if (
+        "inf" in chosen
+        and isinstance(chosen["inf"], float)
+        or isinstance(chosen.get("-inf"), float)
+    ):
+        raise ValueError("Input y contains infinity, which is not a class")
+    try:
+        return sorted(chosen.values())
+    except TypeError:
+        return sorted(chosen.values(), key=spell)
+
+
+def require_two(classes: Sequence[Any]) -> None:
+    """Refuse labels that leave nothing to tell apart."""
+    if not classes:
+        raise ValueError("every sample_weight is zero: at least one weight must be positive")
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class ({quote(classes)}); at least two are needed")
+
+
+def find_class(classes: Sequence[Any], label: Any) -> int | None:
+    """Find a label among classes, also where a reader has turned ``yes`` into a Boolean or 1."""
+    keys, wanted = [label_key(value) for value in classes], label_key(label)
+    for synonyms in ((wanted,), _POSITIVE_WORDS, ("no", "false", "0")):
+        if wanted in synonyms and (found := [keys.index(key) for key in synonyms if key in keys]):
+            return found[0]
+    return None
+
+
+def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -> int:
+    """Choose the positive class: the one named, else yes, true or 1, else the rarest."""
+    found = find_class(classes, "yes" if positive is None else positive)
+    if found is None and positive is not None:
+        raise ValueError(
+            f"the positive class {positive!r} is not among the labels {quote(classes)}"
+        )
+    return len(classes) - 1 - int(np.argmin(weights[::-1])) if found is None else found
+
+
+def code_classes(y: Any) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's position among the sorted classes, and those classes."""
+    coder = LabelCoder()
+    codes = coder.code(one_column(y, "y"))
+    classes = classes_of(coder.labels, np.bincount(codes, minlength=len(coder.labels)).tolist())
+    keys = {label_key(label): i for i, label in enumerate(classes)}
+    return np.array([keys.get(label_key(label), 0) for label in coder.labels], np.int32)[
+        codes
+    ], classes
+
+
+def class_array(classes: Sequence[Any], y: Any = None) -> np.ndarray:
+    """Hold classes as scikit-learn's ``classes_``, in the NumPy type of ``y`` if it has one."""
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind not in "OUS":
+        return np.array(classes, dtype)
+    plain = all(isinstance(label, bool | int | float) for label in classes)
+    return np.array(classes, None if plain else object)

@@ -1,0 +1,115 @@
+"""Hand frames to the kernels."""
+
+import ctypes
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.columns.frames import Frame, Matrix
+from fastcmb.columns.storage import Reading
+from fastcmb.kernels import threads
+from fastcmb.kernels.codes import READER, READER_BUFFERS
+from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, CURSOR, SCRATCH
+from fastcmb.kernels.memory import address_of, aligned_zeros, free
+from fastcmb.kernels.vocabulary import Vocabulary
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_SCRATCH_BYTES = 8 * BLOCK + 320  # room for a last vector, and off the previous one's cache sets
+_TASK_CELLS = 1 << 23  # a few milliseconds, so that Ctrl-C is prompt and threads stay level
+_THREAD_CELLS = 1 << 19  # less work than this is done before a thread would wake
+_CACHED_BYTES = 1 << 19  # of a matrix in row order, which each column reads again
+
+#: Tells frames apart, since one may reuse the addresses of another's dictionaries.
+new_epoch = itertools.count(1).__next__
+
+
+def divide(rows: int, width: int, n_jobs: int | None) -> tuple[list[tuple[int, int]], int]:
+    """Cut rows of ``width`` cells into ranges, and say how many threads they are worth."""
+    cells = rows * width
+    if cells < 2 * _THREAD_CELLS:
+        return [(0, rows)], 1
+    count = min(threads.thread_count(n_jobs), cells // _THREAD_CELLS)
+    task = max(_TASK_CELLS, min(width << 15, _TASK_CELLS << 3))
+    return threads.split(rows, count * -(-cells // (count * task))), count
+
+
+def rows_of(frame: Frame, start: int, stop: int) -> Frame:
+    """Slice a frame, unless the range is all of it."""
+    return frame if stop - start == frame.num_rows else frame.slice(start, stop - start)
+
+
+class Scanner:
+    """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
+
+    def __init__(
+        self, readings: Sequence[Reading], vocabularies: Sequence[Vocabulary | None]
+    ) -> None:
+        self.readings = readings
+        self._vocabularies = vocabularies
+        self._readers = np.zeros(len(readings), READER)
+        self._readers["vocabulary"] = [0 if v is None else v.address for v in vocabularies]
+        weakref.finalize(self, free, self._readers, READER_BUFFERS).atexit = False
+        names = SCRATCH.split()
+        self._scratch = aligned_zeros(len(names) * _SCRATCH_BYTES + ARROW_ARRAY.itemsize)
+        self._cursors = np.zeros(1, CURSOR)
+        self._cursor, self._address = self._cursors[0], address_of(self._cursors)
+        start = address_of(self._scratch)
+        for i, name in enumerate([*names, "array"]):
+            self._cursor[name] = start + i * _SCRATCH_BYTES
+        self._cursor["readers"], self._cursor["n_columns"] = (
+            address_of(self._readers),
+            len(readings),
+        )
+        self._bindings: list[tuple[pa.Schema, np.ndarray, int, list[int]]] = []
+
+    def run(self, kernel: Callable[..., Any], frame: Frame, epoch: int, *arguments: Any) -> Any:
+        """Call ``kernel(cursor, *arguments)`` on a frame that holds just the columns, in order."""
+        columns, address, awkward = self._bind(frame.schema)
+        while awkward:
+            arrays = [frame.column(j) for j in range(len(self.readings))]
+            for j in awkward:
+                arrays[j] = storage.convert(self.readings[j], arrays[j])
+            frame, epoch = pa.Table.from_arrays(arrays, frame.schema.names), new_epoch()
+            columns, address, awkward = self._bind(frame.schema)
+        cursor = self._cursor
+        cursor["epoch"] = epoch
+        cursor["start"] = cursor["count"] = cursor["done"] = 0
+        if isinstance(frame, Matrix):
+            columns = _describe_matrix(frame, columns)
+            block = _CACHED_BYTES // max(abs(frame.array.strides[0]), 1) // 64 * 64
+            cursor["block"] = min(max(block, 128), BLOCK)
+            cursor["stream"], cursor["rows"], cursor["columns"] = (
+                0,
+                frame.num_rows,
+                address_of(columns),
+            )
+        else:
+            capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
+            cursor["stream"] = _capsule_pointer(capsule, b"arrow_array_stream")
+            cursor["block"], cursor["rows"], cursor["columns"] = BLOCK, 0, address
+        return kernel(self._address, *arguments)
+
+    def _bind(self, schema: pa.Schema) -> tuple[np.ndarray, int, list[int]]:
+        for known, columns, address, awkward in self._bindings:
+            if known.equals(schema):
+                return columns, address, awkward
+        columns = np.zeros((len(self.readings), 2), COLUMN)
+        described = zip(self.readings, schema.types, columns, strict=True)
+        awkward = [j for j, column in enumerate(described) if not storage.describe(*column)]
+        self._bindings = [(schema, columns, address_of(columns), awkward), *self._bindings[:7]]
+        return self._bindings[0][1:]
+
+
+def _describe_matrix(matrix: Matrix, template: np.ndarray) -> np.ndarray:
+    columns = template.view(np.int64).copy().view(COLUMN)
+    own, array = columns[:, 0], matrix.array
+    own["data"] = address_of(array) + array.strides[1] * np.array(matrix.positions, np.int64)
+    own["stride"], own["offset"], own["validity"] = array.strides[0], 0, 0
+    return columns

@@ -1,0 +1,217 @@
+"""Which Arrow types the kernels read as they are, and what each of the others becomes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns.spelling import key_of, number_in, spell
+from fastcmb.kernels import cursor
+from fastcmb.kernels.lanes import STORED_TYPES
+
+TIMESTAMP, DURATION = "timestamp", "duration"
+#: The metadata of a field that is text only because its file has no types.
+UNTYPED = {b"fastcmb": b"untyped"}
+
+_NUMBERS = {pa.type_for_alias(name): code for code, name in enumerate(STORED_TYPES)}
+_TEXTS = {
+    pa.string(): cursor.STRING,
+    pa.large_string(): cursor.LARGE_STRING,
+    pa.string_view(): cursor.STRING_VIEW,
+}
+_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1.0}
+_EXACT_DIGITS = 15  # a decimal this short is one exact division away from its float
+_HOLDS = {None: "numbers", TIMESTAMP: "dates or timestamps", DURATION: "times or durations"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a column: as categories, or as numbers (microseconds, if it has a unit)."""
+
+    name: str
+    categories: bool
+    unit: str | None = None
+    missing: tuple[str, ...] = ()
+
+    @property
+    def sentinels(self) -> list[float]:
+        """The numbers that stand for missing."""
+        numbers = (number_in(key_of(word)) for word in self.missing)
+        return [] if self.unit else [number for number in numbers if number is not None]
+
+
+def value_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of the values, under any dictionary, run-end or extension encoding."""
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return value_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.bool_() if kind.extension_name == "arrow.bool8" else value_type(kind.storage_type)
+    return kind
+
+
+def is_text(kind: pa.DataType) -> bool:
+    """Say whether the values are text."""
+    kind = value_type(kind)
+    return kind in _TEXTS or kind in _BINARIES or pa.types.is_fixed_size_binary(kind)
+
+
+def unit_of(kind: pa.DataType) -> str | None:
+    """Say whether the values are points in time, lengths of time, or neither."""
+    kind = value_type(kind)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return TIMESTAMP
+    return DURATION if pa.types.is_duration(kind) or pa.types.is_time(kind) else None
+
+
+def check_flat(name: str, kind: pa.DataType) -> None:
+    """Refuse a column whose cells are not single values."""
+    if pa.types.is_nested(value_type(kind)) or pa.types.is_interval(value_type(kind)):
+        raise TypeError(f"column {name!r} has the nested type {kind}: flatten it or leave it out")
+
+
+def describe(reading: Reading, kind: pa.DataType, records: np.ndarray) -> bool:
+    """Fill in a column's two `COLUMN` records; return False if `convert` must come first."""
+    check_flat(reading.name, kind)
+    column = records[0]
+    column["multiplier"] = column["divisor"] = 1
+    if kind == pa.null() or kind == pa.bool_() and (reading.categories or not reading.unit):
+        column["stored"] = cursor.NULL if kind == pa.null() else cursor.BOOL
+        return True
+    if reading.categories:
+        if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
+            column["has_dictionary"], records[1]["stored"] = 1, _TEXTS[kind.value_type]
+            kind = kind.index_type
+        elif kind in _TEXTS:
+            column["stored"] = _TEXTS[kind]
+            return True
+        elif not pa.types.is_integer(kind):
+            return False
+    elif is_text(kind) or value_type(kind) != kind:
+        return False
+    elif unit_of(kind) != reading.unit:
+        raise TypeError(
+            f"column {reading.name!r} has the type {kind}, but should hold {_HOLDS[reading.unit]}"
+        )
+    elif kind == pa.float16() or (
+        pa.types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision <= _EXACT_DIGITS
+    ):
+        return False
+    width = min(kind.byte_width, 8)
+    column["width"], column["stride"] = width, kind.byte_width
+    column["stored"] = _NUMBERS.get(kind, STORED_TYPES.index(f"int{8 * width}"))
+    if pa.types.is_decimal(kind):
+        column["divisor"] = 10**kind.scale
+    elif pa.types.is_date(kind):
+        column["multiplier"] = 86_400e6 if kind == pa.date32() else 1e3
+    elif unit_of(kind):
+        column["multiplier"], column["nanoseconds"] = _MICROSECONDS[kind.unit], kind.unit == "ns"
+    return True
+
+
+def convert(reading: Reading, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    """Take a column a step nearer to a type that the kernels read."""
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    if len(chunks) != 1 and value_type(column.type) == column.type:
+        chunks = [pa.concat_arrays(chunks or [pa.nulls(0)])]
+    try:
+        return pa.chunked_array([_convert(reading, chunk) for chunk in chunks or [pa.nulls(0)]])
+    except (pa.ArrowInvalid, UnicodeDecodeError) as error:
+        raise ValueError(f"column {reading.name!r}: {error}") from None
+
+
+def _convert(reading: Reading, array: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc  # slow to import, and the common types never come here
+
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return array.storage.cast(pa.bool_()) if value_type(kind) == pa.bool_() else array.storage
+    if pa.types.is_run_end_encoded(kind):
+        return pc.run_end_decode(array)
+    if pa.types.is_dictionary(kind):
+        entries = array.dictionary
+        if (
+            len(entries) > len(array)
+            or value_type(kind) == pa.null()
+            or not reading.categories
+            and not is_text(kind)
+        ):
+            return (entries.cast(pa.large_string()) if is_text(kind) else entries).take(
+                array.indices
+            )
+        if reading.categories:
+            return pa.DictionaryArray.from_arrays(array.indices, _spell_all(entries), safe=False)
+        return _read_text(reading, entries.cast(pa.large_string()), array.indices)
+    if kind == pa.float16():
+        return array.cast(pa.float32())
+    if is_text(kind):
+        return _convert_text(reading, array.cast(pa.large_string()))
+    if not reading.categories:
+        return _convert_decimal(array)
+    if pa.types.is_floating(kind):
+        numbers = array.to_numpy(zero_copy_only=False)
+        gaps = np.isnan(numbers)
+        if ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**63) | gaps).all():
+            return pa.array(np.where(gaps, 0, numbers).astype(np.int64), mask=gaps)
+    return array.dictionary_encode()
+
+
+def _spell_all(entries: pa.Array) -> pa.Array:
+    if is_text(entries.type) or pa.types.is_integer(entries.type):
+        return entries.cast(pa.large_string())
+    if pa.types.is_timestamp(entries.type):
+        entries = entries.cast(pa.timestamp("us"), safe=False)
+    return pa.array([spell(value) for value in entries.to_pylist()], pa.large_string())
+
+
+def _convert_decimal(array: pa.Array) -> pa.Array:
+    if 0 <= array.type.scale <= _EXACT_DIGITS:
+        try:
+            return array.cast(pa.decimal128(_EXACT_DIGITS, array.type.scale))
+        except pa.ArrowInvalid:
+            pass  # some value is longer than that
+    return array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast can be an ulp off
+
+
+def _convert_text(reading: Reading, array: pa.Array) -> pa.Array:
+    if reading.categories:
+        return array
+    if not reading.unit:
+        try:
+            return array.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass  # it holds blanks or words
+    encoded = array.dictionary_encode()
+    return _read_text(reading, encoded.dictionary, encoded.indices)
+
+
+def _read_text(reading: Reading, spellings: pa.Array, indices: pa.Array) -> pa.Array:
+    from fastcmb.columns import text
+
+    values: Any = (
+        text.times_in(spellings) if reading.unit == TIMESTAMP else text.numbers_in(spellings)
+    )
+    if reading.unit == DURATION:
+        values[:] = np.nan
+    words = np.flatnonzero(np.isnan(values))
+    known = {"", "nan", *map(key_of, reading.missing)}
+    new = [
+        i
+        for i, word in zip(words, spellings.take(words).to_pylist(), strict=True)
+        if key_of(word or "") not in known
+    ]
+    if new and len(used := np.intersect1d(new, indices.drop_null().to_numpy())):
+        raise ValueError(
+            f"column {reading.name!r} should hold {_HOLDS[reading.unit]}, but holds "
+            f"{spellings[int(used[0])].as_py()[:60]!r}; if that means missing, declare it as a missing value"
+        )
+    return as_unit(values, reading.unit).take(indices)
+
+
+def as_unit(values: np.ndarray, unit: str | None) -> pa.Array:
+    """Give numbers, as the kernels see them, the Arrow type of their unit; NaN is missing."""
+    if unit is None:
+        return pa.array(values)
+    ticks = pa.array(np.nan_to_num(values).astype(np.int64), mask=np.isnan(values))
+    return ticks.view(pa.timestamp("us") if unit == TIMESTAMP else pa.duration("us"))

@@ -1,0 +1,139 @@
+"""CSV and TSV. DuckDB finds the separator; Arrow parses, keeping every cell as text."""
+
+import codecs
+import contextlib
+import csv
+import io
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from fastcmb.files.headers import find_header
+from fastcmb.files.options import ReadOptions
+
+_HEAD_BYTES = 1 << 20
+_HEAD_LINES = 100
+_BLOCK_BYTES = 1 << 21
+
+
+class _Rejoined(io.RawIOBase):
+    """A stream with its first bytes put back, since a pipe cannot be rewound."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = head, rest
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        head, self._head = self._head, b""
+        return head + self._rest.read(size - len(head))
+
+
+def _wrong_encoding(encoding: str) -> ValueError:
+    return ValueError(
+        f"it is not {encoding} text; name its encoding, such as --encoding cp1252 "
+        "(Excel on Windows) or --encoding utf-16, or its format with --format"
+    )
+
+
+def _sniff_separator(lines: Sequence[str]) -> str:
+    import duckdb
+
+    settings = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "threads": 1,
+    }
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as database:
+        path = os.path.join(folder, "head.csv")
+        with open(path, "w", encoding="utf-8", newline="") as sample:
+            sample.writelines(line.rstrip("\r\n") + "\n" for line in lines)
+        literal = path.replace("'", "''")  # a bound parameter would import pandas
+        query = f"SELECT Delimiter FROM sniff_csv('{literal}', all_varchar=true, quote='\"', escape='\"', comment='', ignore_errors=true)"
+        try:
+            return str(database.execute(query).fetchall()[0][0])
+        except duckdb.Error:
+            raise ValueError("its separator is not clear; name it with --separator") from None
+
+
+class DelimitedFile:
+    """An open text file whose header has been found."""
+
+    untyped = True
+    rows = None
+
+    def __init__(
+        self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
+    ) -> None:
+        self._encoding, head = options.encoding, stream.read(_HEAD_BYTES)
+        self._stream = _Rejoined(head, stream)
+        try:
+            text = codecs.getincrementaldecoder(options.encoding)().decode(head).lstrip("\ufeff")
+        except LookupError:
+            raise ValueError(f"unknown encoding {options.encoding!r}") from None
+        except UnicodeError:
+            raise _wrong_encoding(options.encoding) from None
+        if "\0" in text[:100]:
+            raise _wrong_encoding(options.encoding)
+        if not text.strip():
+            raise ValueError("it is empty")
+        lines = list(itertools.islice(io.StringIO(text, newline=""), _HEAD_LINES))
+        self.separator = options.separator or _sniff_separator(lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        records: list[tuple[list[str], int]] = []
+        with contextlib.suppress(csv.Error):  # a huge cell; the header is above it
+            records.extend((cells, reader.line_num) for cells in reader)
+        if not records:
+            raise ValueError("its first line is not a header")
+        at = find_header([cells for cells, _ in records], wanted)
+        self.names, self._skip = [name.strip() for name in records[at][0]], records[at][1]
+        self._is_bare = len(head) < _HEAD_BYTES and len(lines) == self._skip
+        if titles := sum(any(map(str.strip, cells)) for cells, _ in records[:at]):
+            note(f"skipped {titles} title rows above the header on line {self._skip}")
+
+    def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Read every column, so that an empty row can be told from one with gaps."""
+        if self._is_bare:
+            return
+        names = [str(i) for i in range(len(self.names))]
+        types = dict.fromkeys(names, pa.binary()) | {names[i]: pa.string() for i in positions}
+        ragged = []
+
+        def judge(row: Any) -> str:
+            if row.text.replace(self.separator, "").strip():
+                ragged.append(row)
+                return "error"
+            return "skip"
+
+        try:
+            yield from pyarrow.csv.open_csv(
+                self._stream,
+                pyarrow.csv.ReadOptions(
+                    False, _BLOCK_BYTES, self._skip, column_names=names, encoding=self._encoding
+                ),
+                pyarrow.csv.ParseOptions(
+                    self.separator, newlines_in_values=True, invalid_row_handler=judge
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, null_values=[""], strings_can_be_null=True
+                ),
+            )
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if ragged:
+                raise ValueError(
+                    f"row {ragged[0].number} has {ragged[0].actual_columns} cells but the header has "
+                    f"{len(names)} (separator {self.separator!r}): {ragged[0].text[:80]!r}"
+                ) from None
+            if isinstance(error, UnicodeError) or "UTF8" in str(error):
+                raise _wrong_encoding(self._encoding) from None
+            if "straddl" in str(error):
+                raise ValueError(
+                    f"a quote is not closed, or a row is longer than {_BLOCK_BYTES >> 20} MB"
+                ) from None
+            raise

@@ -1,0 +1,34 @@
+"""Match the columns that a job needs to a file's header."""
+
+from collections.abc import Sequence
+
+from fastcmb.columns.frames import locate
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def match(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Find each wanted column: by its exact name, else ignoring spaces and letter case."""
+    exact, taken = set(header), set(wanted)
+    loose = {_folded(name): name for name in wanted if name not in exact}
+    return locate(
+        [name if name in taken else loose.get(_folded(name), name) for name in header], wanted
+    )
+
+
+def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:
+    """Count the wanted columns that a row names."""
+    return len(set(map(_folded, wanted)) & set(map(_folded, row)))
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
+    """Return the first row that names the most wanted columns; a lone cell is a title."""
+
+    def merit(index: int) -> tuple[int, bool]:
+        return named_columns(rows[index], wanted), sum(
+            bool(cell.strip()) for cell in rows[index]
+        ) > 1
+
+    return max(range(len(rows)), key=merit)

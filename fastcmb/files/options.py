@@ -1,0 +1,36 @@
+"""What a file cannot say about itself."""
+
+from dataclasses import dataclass
+
+#: Cells that mean missing in a file without types, in any letter case.
+MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Each is needed only where an error asks for it.
+
+    Attributes
+    ----------
+    format : str, optional
+        The ending that the file's name would have, such as ``"parquet"`` or ``"csv.gz"``.
+    encoding : str, default="utf-8"
+    separator : str, optional
+    decimal : {".", ","}, optional
+    date_format : str, optional
+        ``"dmy"``, ``"mdy"``, or a ``strptime`` pattern.
+    sheet : str, optional
+    """
+
+    format: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+        if self.separator is not None and len(self.separator.encode()) != 1:
+            raise ValueError(f"the separator must be one ASCII character, not {self.separator!r}")

@@ -1,0 +1,270 @@
+"""Open a file, a glob, a partitioned folder or a pipe as one table of batches."""
+
+import bz2
+import contextlib
+import glob
+import io
+import lzma
+import os
+import sys
+import urllib.parse
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.files import headers
+from fastcmb.files.options import ReadOptions
+
+_COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "lz4": "lz4", "bz2": None, "xz": None, "zip": None}
+_FORMATS = {
+    **dict.fromkeys(("csv", "txt"), "csv"),
+    **dict.fromkeys(("tsv", "tab"), "tsv"),
+    **dict.fromkeys(("parquet", "pq", "parq"), "parquet"),
+    **dict.fromkeys(("arrow", "ipc", "feather"), "arrow"),
+    "arrows": "arrows",
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
+}
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def format_of(name: str) -> tuple[str | None, str | None]:
+    """Return the format and the compression that the endings of a name give, if any."""
+    endings = name.lower().split(".")
+    compression = endings.pop() if endings[-1] in _COMPRESSIONS else None
+    return _FORMATS.get(endings[-1]) if endings else None, compression
+
+
+def files_of(path: str | os.PathLike[str]) -> list[str]:
+    """List the files that a path stands for, in name order; ``-`` is standard input."""
+    path = os.fspath(path)
+    if path == "-" or (os.path.exists(path) and not os.path.isdir(path)):
+        return [path]
+    files = []
+    for found in [path] if os.path.isdir(path) else glob.glob(path, recursive=True):
+        inside = (
+            file
+            for file in Path(found).rglob("*")
+            if not any(_is_hidden(part) for part in file.relative_to(found).parts)
+        )
+        files += (
+            [str(file) for file in inside if file.is_file()] if os.path.isdir(found) else [found]
+        )
+    if not files:
+        raise FileNotFoundError(f"no data file at {path!r}")
+    return sorted(set(files))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _partitions(file: str) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in Path(file).parent.parts if "=" in part)
+    return {
+        urllib.parse.unquote(key): None if value == _HIVE_NULL else urllib.parse.unquote(value)
+        for key, value in pairs
+    }
+
+
+def _decompressed(stream: Any, compression: str | None) -> Any:
+    if compression == "zip":
+        archive = zipfile.ZipFile(stream)
+        members = [
+            name
+            for name in archive.namelist()
+            if not name.endswith("/") and not name.startswith("__MACOSX")
+        ]
+        if len(members) != 1:
+            raise ValueError(f"the archive holds {len(members)} files, not one; unpack it")
+        return archive.open(members[0])
+    if compression in ("bz2", "xz"):
+        return (bz2 if compression == "bz2" else lzma).open(stream)
+    return pa.input_stream(stream, _COMPRESSIONS[compression]) if compression else stream
+
+
+class DataFile:
+    """One or more data files, read once as a table.
+
+    Parameters
+    ----------
+    path : path
+        A CSV, TSV, Parquet, Arrow IPC or Excel file, a glob, a folder, or ``-``.
+    wanted : list of str
+        Columns known to be there. The header is the first row that names them.
+    options : ReadOptions, optional
+
+    Attributes
+    ----------
+    names : list of str
+    untyped : bool
+        Whether every cell is text.
+    notes : list of str
+        What was skipped: title rows, empty rows and columns without a name.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        wanted: Sequence[str],
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.files, self._wanted, self._options = files_of(path), wanted, options or ReadOptions()
+        self._is_partitioned = not os.path.isfile(path)
+        self.notes: list[str] = []
+        self._streams = contextlib.ExitStack()
+        with self._naming(self.files[0]):
+            self._first = self._open(self.files[0])
+            self.names = [name for name in self._names(self._first, self.files[0]) if name]
+            headers.match(self.names, wanted)
+        if unnamed := self._first.names.count(""):
+            self.notes.append(f"skipped {unnamed} columns without a name")
+        self.untyped: bool = self._first.untyped
+        self.rows: int | None = self._first.rows if len(self.files) == 1 else None
+
+    def resolve(self, names: Sequence[str]) -> list[str]:
+        """Return the file's own spelling of each name."""
+        return [self.names[i] for i in headers.match(self.names, names)]
+
+    def batches(
+        self,
+        readings: Mapping[str, storage.Reading | None],
+        keep: Sequence[str] = (),
+        missing: Sequence[str] = (),
+    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+        """Yield batches of the columns to use, and beside each the columns to keep as they are.
+
+        ``readings`` says how a model reads each column to use, or None if that is still open.
+        """
+        for file in self.files:
+            with self._naming(file), self._streams:
+                opened = self._first if file == self.files[0] else self._open(file)
+                yield from self._read(opened, file, readings, keep, missing)
+
+    def _read(
+        self,
+        opened: Any,
+        file: str,
+        readings: Mapping[str, storage.Reading | None],
+        keep: Sequence[str],
+        missing: Sequence[str],
+    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+        names = self._names(opened, file)
+        positions = {
+            **dict(zip(keep, headers.match(names, keep), strict=True)),
+            **dict(zip(readings, headers.match(names, list(readings)), strict=True)),
+        }
+        stored = {name: at for name, at in positions.items() if at < len(opened.names)}
+        constants = {
+            name: _partitions(file)[names[at]]
+            for name, at in positions.items()
+            if name not in stored
+        }
+        cells, empty = None, 0
+        if opened.untyped or constants:
+            from fastcmb.files.cells import Cells, drop_empty_rows
+
+            loose = {
+                name: reading
+                for name, reading in readings.items()
+                if opened.untyped or name in constants
+            }
+            cells = Cells(self._options, opened.separator, loose, missing)
+        for batch in _at_least_one(opened, list(stored.values())):
+            if opened.untyped:
+                rows, batch = batch.num_rows, drop_empty_rows(batch).select(list(stored.values()))
+                empty += rows - batch.num_rows
+            columns = dict(zip(stored, batch.columns, strict=True))
+            columns |= {
+                name: pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
+                for name, value in constants.items()
+            }
+            used = cells.rewrite(columns) if cells else columns
+            fields = [
+                pa.field(
+                    name,
+                    used[name].type,
+                    metadata=storage.UNTYPED if opened.untyped or name in constants else None,
+                )
+                for name in readings
+            ]
+            nothing = batch.select([])
+            yield (
+                pa.record_batch([used[name] for name in readings], pa.schema(fields))
+                if readings
+                else nothing,
+                pa.record_batch([columns[name] for name in keep], list(keep)) if keep else nothing,
+            )
+        if empty:
+            self.notes.append(f"skipped {empty:,} empty rows")
+
+    def _names(self, opened: Any, file: str) -> list[str]:
+        partitions = _partitions(file) if self._is_partitioned else {}
+        return [*opened.names, *(key for key in partitions if key not in opened.names)]
+
+    def _open(self, file: str) -> Any:
+        kind, compression = format_of(self._options.format or file)
+        if kind is None and self._options.format:
+            raise ValueError(f"unknown format {self._options.format!r}")
+        kind = kind or (
+            "parquet"
+            if self._is_partitioned and file != "-" and os.path.isfile(file) and not compression
+            else "csv"
+        )
+        is_pipe = not os.path.isfile(file) or file == "-"
+        stream = (
+            sys.stdin.buffer
+            if file == "-"
+            else self._streams.enter_context(
+                open(file, "rb") if is_pipe or kind == "xlsx" else pa.OSFile(file)
+            )
+        )
+        if is_pipe and (kind in ("parquet", "xlsx") or compression == "zip"):
+            stream = io.BytesIO(stream.read())  # these formats keep their index at the end
+        if kind in ("parquet", "arrow", "arrows"):
+            from fastcmb.files.columnar import IpcFile, ParquetFile
+
+            if kind == "parquet":
+                return ParquetFile(stream)
+            if is_pipe and stream.peek(6)[:6] == b"ARROW1":
+                stream.read(8)  # the file format is the stream format between two markers
+            return IpcFile(stream, not is_pipe and stream.read_at(6, 0) == b"ARROW1")
+        reader: Callable[..., Any]
+        if kind == "xlsx":
+            from fastcmb.files.excel import ExcelFile as reader
+        else:
+            from fastcmb.files.delimited import DelimitedFile as reader
+        return reader(
+            _decompressed(stream, compression), self._wanted, self._options, self.notes.append
+        )
+
+    @contextlib.contextmanager
+    def _naming(self, file: str) -> Iterator[None]:
+        try:
+            yield
+        except (
+            ValueError,
+            OSError,
+            EOFError,
+            zlib.error,
+            lzma.LZMAError,
+            zipfile.BadZipFile,
+            pa.ArrowException,
+        ) as error:
+            self._streams.close()
+            raise ValueError(f"{'standard input' if file == '-' else file}: {error}") from None
+
+
+def _at_least_one(opened: Any, positions: list[int]) -> Iterator[pa.RecordBatch]:
+    """Yield a file's batches, or an empty one, so that a file without rows still gives types."""
+    batch = None
+    for batch in opened.batches(positions):
+        yield batch
+    if batch is None and opened.untyped:
+        yield pa.record_batch([pa.array([], pa.string())] * len(opened.names), opened.names)
+    elif batch is None:
+        yield pa.RecordBatch.from_pylist([], opened.schema).select(positions)

@@ -1,0 +1,143 @@
+"""Write batches to CSV, Parquet or Arrow IPC. A file appears whole or not at all."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from fastcmb.atomic import replacing
+from fastcmb.columns import storage
+from fastcmb.files.reading import format_of
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^ *[+-][\d.,]*\d[\d.,]*([eE][+-]?\d+)? *$"
+_ROW_GROUP = 1 << 19
+
+
+def _as_text_cells(column: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run; numbers stay as they are."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(column.type):
+        return _as_text_cells(column.dictionary).take(column.indices)
+    if not storage.is_text(column.type):
+        return column
+    column = column.cast(pa.string())
+    risky = pc.match_substring_regex(column, _FORMULA)
+    if not risky.true_count:
+        return column
+    risky = pc.and_not(risky, pc.match_substring_regex(column, _SIGNED_NUMBER))
+    return pc.if_else(
+        risky, pc.replace_substring_regex(column, "^", "'", max_replacements=1), column
+    )
+
+
+class _Writer:
+    """Opens on the first batch, whose schema the others are cast to."""
+
+    def __init__(self, stream: Any, kind: str, closing: contextlib.ExitStack) -> None:
+        self._stream, self._kind, self._closing = stream, kind, closing
+        self._writer: Any = None
+        self._waiting: list[pa.RecordBatch] = []
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        if self._kind in ("csv", "tsv"):
+            import pyarrow.csv
+
+            names = [
+                name if name[:1] not in "=+-@\t\r" else f"'{name}" for name in batch.schema.names
+            ]
+            batch = pa.record_batch(list(map(_as_text_cells, batch.columns)), names)
+            options = pyarrow.csv.WriteOptions(
+                self._writer is None,
+                batch_size=1 << 13,
+                delimiter="," if self._kind == "csv" else "\t",
+            )
+            self._writer = sink = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(batch, sink, options)
+            self._stream.write(sink.getvalue())
+            return
+        if self._writer is None:
+            self._schema = batch.schema
+            self._writer = self._closing.enter_context(self._open(batch.schema))
+        self._waiting.append(batch if batch.schema == self._schema else batch.cast(self._schema))
+        if (
+            self._kind != "parquet"
+            or sum(map(len, self._waiting)) >= _ROW_GROUP
+            or len(self._waiting) > 1000
+        ):
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._writer.write_table(pa.Table.from_batches(self._waiting))
+            self._waiting = []
+
+    def _open(self, schema: pa.Schema) -> Any:
+        if self._kind != "parquet":
+            return (pa.ipc.new_file if self._kind == "arrow" else pa.ipc.new_stream)(
+                self._stream, schema
+            )
+        import pyarrow.parquet as pq
+
+        # Floats and IDs gain nothing from a dictionary or from compression, and both are slow.
+        coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+        codecs = {
+            field.name: "snappy"
+            if storage.is_text(field.type) and field.name not in coded
+            else "none"
+            for field in schema
+        }
+        return pq.ParquetWriter(
+            self._stream, schema, use_dictionary=coded, compression=codecs, write_statistics=False
+        )
+
+
+def output_format(
+    path: str | os.PathLike[str], format: str | None = None
+) -> tuple[str, str | None]:
+    """Return the format and compression to write, from ``format`` or the path's ending."""
+    name = format or os.fspath(path)
+    kind, compression = format_of(name)
+    if (
+        kind is None
+        and not format
+        and (
+            name == "-"
+            or os.path.exists(name)
+            and not os.path.isfile(name)
+            and not os.path.isdir(name)
+        )
+    ):
+        kind = "csv"
+    if kind in (None, "xlsx") or compression not in (
+        (None, "gz", "zst", "bz2") if kind in ("csv", "tsv") else (None,)
+    ):
+        raise ValueError(
+            f"cannot write {name!r}: the output must end in .csv, .tsv (plain, .gz, .bz2 or .zst), .parquet, .arrow or .arrows"
+        )
+    return str(kind), compression
+
+
+@contextlib.contextmanager
+def open_output(
+    path: str | os.PathLike[str], format: str | None = None
+) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """Give a function that writes a batch; ``-`` is standard output."""
+    kind, compression = output_format(path, format)
+    with contextlib.ExitStack() as closing:
+        stream: Any = sys.stdout.buffer if path == "-" else closing.enter_context(replacing(path))
+        closing.callback(stream.flush)
+        if compression:
+            own = open(os.dup(stream.fileno()), "wb")  # noqa: SIM115 - closed by the compressor
+            stream = closing.enter_context(
+                pa.CompressedOutputStream(
+                    own, {"gz": "gzip", "zst": "zstd"}.get(compression, compression)
+                )
+            )
+        writer = _Writer(stream, kind, closing)
+        yield writer.write
+        writer.flush()

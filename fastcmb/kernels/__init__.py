@@ -1,0 +1,1 @@
+"""Numba kernels and the thread pool: addresses and arrays in, arrays out."""

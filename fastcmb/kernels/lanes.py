@@ -1,0 +1,297 @@
+"""A short vector type for Numba, lowered to LLVM's portable vector instructions.
+
+LLVM's own vectoriser gives up on bitmaps, table lookups and prefetches, and is slow to compile.
+With these, a loop steps through `LANES` rows at a time on any CPU. The left operand of an
+operator is a vector; the right one is a vector or a scalar.
+"""
+
+import operator
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fastcmb.kernels.jit import inline
+from fastcmb.kernels.memory import Pointer
+
+LANES = 16
+#: Tables up to this size are looked up in registers; each must be readable to this length.
+SMALL_TABLE = 64
+#: The types that `load_as` reads, by their position.
+STORED_TYPES = (
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64"
+)  # fmt: skip
+
+Vector: TypeAlias = Any
+_INT32 = ir.IntType(32)
+
+
+class _Vector(types.Type):
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
+
+
+@register_model(_Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(lanes))(list(lanes)))
+
+
+def _spread(context: Any, builder: Any, value: Any, source: Any, target: _Vector) -> Any:
+    if isinstance(source, _Vector):
+        return value
+    value = context.cast(builder, value, source, target.dtype)
+    first = builder.insert_element(context.get_value_type(target)(None), value, _INT32(0))
+    return _shuffle(builder, first, first, [0] * target.count)
+
+
+def _read(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: _Vector) -> Any:
+    kind = context.get_value_type(target)
+    wider = target.dtype.bitwidth > source.bitwidth
+    if kind == value.type:
+        return value
+    if isinstance(source, types.Float):
+        if isinstance(target.dtype, types.Integer):
+            return builder.fptosi(value, kind)
+        return (builder.fpext if wider else builder.fptrunc)(value, kind)
+    if isinstance(target.dtype, types.Float):
+        return (builder.sitofp if source.signed else builder.uitofp)(value, kind)
+    if not wider:
+        return builder.trunc(value, kind)
+    return (builder.sext if source.signed else builder.zext)(value, kind)
+
+
+def _define(function: Any, integer: str, floating: str = "") -> None:
+    compares = not floating
+
+    @type_callable(function)
+    def infer(context: Any) -> Any:
+        def typer(left: Any, right: Any) -> Any:
+            if not isinstance(left, _Vector) or (isinstance(right, _Vector) and right != left):
+                return None
+            return _Vector(types.boolean, left.count) if compares else left
+
+        return typer
+
+    @lower_builtin(function, _Vector, types.Any)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = signature.args[0]
+        operands = args[0], _spread(context, builder, args[1], signature.args[1], kind)
+        is_float = isinstance(kind.dtype, types.Float)
+        if not compares:
+            return getattr(builder, floating if is_float else integer)(*operands)
+        if is_float:
+            compare = builder.fcmp_unordered if integer == "!=" else builder.fcmp_ordered
+        else:
+            compare = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
+        return compare(integer, *operands)
+
+
+for _operator in (
+    (operator.add, "add", "fadd"),
+    (operator.sub, "sub", "fsub"),
+    (operator.mul, "mul", "fmul"),
+    (operator.truediv, "sdiv", "fdiv"),
+    (operator.and_, "and_", "and_"),
+    (operator.gt, ">"),
+    (operator.lt, "<"),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+):
+    _define(*_operator)
+
+
+@intrinsic
+def spread(typing: Any, value: Any, dtype: Any) -> Any:
+    """Repeat a scalar in every lane."""
+    result = _Vector(dtype.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], value, result)
+
+    return result(value, dtype), build
+
+
+@intrinsic(prefer_literal=True)
+def load_many(typing: Any, source: Any, index: Any, count: Any) -> Any:
+    """Load ``source[index:index + count]``, for a constant ``count``."""
+    result = _Vector(source.dtype, count.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _read(builder, builder.gep(args[0], [args[1]]), context.get_value_type(result))
+
+    return result(source, types.int64, count), build
+
+
+@inline
+def load(source: Pointer, index: int) -> Vector:
+    """Load ``source[index:index + LANES]``."""
+    return load_many(source, index, LANES)
+
+
+@intrinsic
+def load_as(typing: Any, stored: Any, address: Any, index: Any, dtype: Any) -> Any:
+    """Load lanes of the type ``STORED_TYPES[stored]``, known only at run time, as ``dtype``."""
+    result = _Vector(dtype.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        out = cgutils.alloca_once(builder, context.get_value_type(result), zfill=True)
+        done = builder.append_basic_block()
+        switch = builder.switch(args[0], done)
+        for code, name in enumerate(STORED_TYPES):
+            source = getattr(types, name)
+            case = builder.append_basic_block()
+            switch.add_case(code, case)
+            builder.position_at_end(case)
+            kind = context.get_value_type(_Vector(source))
+            first = builder.gep(builder.inttoptr(args[1], kind.element.as_pointer()), [args[2]])
+            builder.store(
+                _convert(context, builder, _read(builder, first, kind), source, result), out
+            )
+            builder.branch(done)
+        builder.position_at_end(done)
+        return builder.load(out)
+
+    return result(types.int64, types.int64, types.int64, dtype), build
+
+
+@intrinsic
+def load_bits(typing: Any, bitmap: Any, index: Any) -> Any:
+    """Load a mask from the bitmap at an address; ``index`` is a multiple of `LANES`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.add(args[0], builder.lshr(args[1], args[1].type(3)))
+        bits = builder.load(builder.inttoptr(address, ir.IntType(LANES).as_pointer()), align=1)
+        return builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+
+    return _Vector(types.boolean)(types.int64, types.int64), build
+
+
+@intrinsic
+def store(typing: Any, target: Any, index: Any, vector: Any) -> Any:
+    """Store a vector from ``target[index]`` on, converted to the pointer's type."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = _Vector(target.dtype, vector.count)
+        value = _convert(context, builder, args[2], vector.dtype, kind)
+        first = builder.gep(args[0], [args[1]])
+        builder.store(value, builder.bitcast(first, value.type.as_pointer()), align=1)
+
+    return types.void(target, types.int64, vector), build
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Choose lane by lane; one of the two choices may be a scalar."""
+    result = chosen if isinstance(chosen, _Vector) else other
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(
+            args[0],
+            _spread(context, builder, args[1], chosen, result),
+            _spread(context, builder, args[2], other, result),
+        )
+
+    return result(mask, chosen, other), build
+
+
+@intrinsic
+def count(typing: Any, mask: Any) -> Any:
+    """Count the true lanes of a mask."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(mask.count))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(mask), build
+
+
+def _reduction(combine: Any) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = args[0]
+            while (half := value.type.count // 2) > 0:
+                low = _shuffle(builder, value, value, range(half))
+                value = combine(
+                    builder, low, _shuffle(builder, value, value, range(half, 2 * half))
+                )
+            return builder.extract_element(value, _INT32(0))
+
+        return types.float64(vector), build
+
+    return reduce
+
+
+total = _reduction(lambda ir_, a, b: ir_.fadd(a, b))
+lowest = _reduction(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), a, b))
+highest = _reduction(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered(">", a, b), a, b))
+
+
+def _gather(builder: Any, table: Any, indices: Any, kind: Any) -> Any:
+    value = kind(None)
+    for lane in map(_INT32, range(LANES)):
+        entry = builder.gep(table, [builder.extract_element(indices, lane)])
+        value = builder.insert_element(value, builder.load(entry), lane)
+    return value
+
+
+def _permute(builder: Any, table: Any, indices: Any, bits: int, size: int) -> Any:
+    """Look up one register of indices with AVX-512, whose permute spans two registers."""
+    kind = indices.type
+    name = f"llvm.x86.avx512.vpermi2var.{'q' if bits == 64 else 'd'}.512"
+    permute = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(kind, [kind] * 3), name
+    )
+    if size <= 2 * kind.count:
+        low, high = (_read(builder, builder.gep(table, [_INT32(i)]), kind) for i in (0, kind.count))
+        return builder.call(permute, [low, indices, high])
+    half = size // 2
+    return builder.select(
+        builder.icmp_unsigned("<", indices, kind([half] * kind.count)),
+        _permute(builder, table, indices, bits, half),
+        _permute(builder, builder.gep(table, [_INT32(half)]), indices, bits, half),
+    )
+
+
+@intrinsic
+def lookup(typing: Any, table: Any, indices: Any, size: Any) -> Any:
+    """Load ``table[index]`` for each lane, from a table of ``size`` 32- or 64-bit entries."""
+    result = _Vector(table.dtype)
+    bits = table.dtype.bitwidth
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(result)
+        if "+avx512f" not in context.codegen().magic_tuple()[2]:
+            return _gather(builder, args[0], args[1], kind)
+        out = cgutils.alloca_once(builder, kind)
+        done = builder.append_basic_block()
+        wide = _convert(
+            context, builder, args[1], indices.dtype, _Vector(getattr(types, f"int{bits}"))
+        )
+        step = 512 // bits
+        parts = [_shuffle(builder, wide, wide, range(i, i + step)) for i in range(0, LANES, step)]
+        for limit in (16, 32, SMALL_TABLE):
+            with builder.if_then(builder.icmp_signed("<=", args[2], args[2].type(limit))):
+                found = [_permute(builder, args[0], part, bits, limit) for part in parts]
+                joined = _shuffle(builder, found[0], found[-1], range(LANES))
+                builder.store(builder.bitcast(joined, kind), out)
+                builder.branch(done)
+        builder.store(_gather(builder, args[0], args[1], kind), out)
+        builder.branch(done)
+        builder.position_at_end(done)
+        return builder.load(out)
+
+    return result(table, indices, types.int64), build

@@ -1,0 +1,149 @@
+"""Raw memory for kernels: typed pointers, records at an address, and buffers that grow.
+
+Kernels take addresses in place of arrays, so one compiled signature serves every schema.
+"""
+
+import ctypes
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from fastcmb.kernels.jit import inner
+
+Pointer: TypeAlias = Any
+Record: TypeAlias = Any
+
+_HEADER = 16  # a growing buffer keeps its capacity in front of its first byte
+_BYTES = ir.IntType(8).as_pointer()
+_reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
+_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+
+
+def layout(integers: str, floats: str = "") -> np.dtype[Any]:
+    """Define a record of 64-bit fields from their names."""
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype(fields, align=True)
+
+
+def address_of(array: np.ndarray) -> int:
+    """Return the address of an array's first element; the caller keeps the array alive."""
+    return array.ctypes.data
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Allocate ``size`` zero bytes that start on a cache line."""
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-address_of(raw) % 64 :][:size]
+
+
+def copy_out(address: int, count: int, dtype: Any) -> np.ndarray:
+    """Copy ``count`` items of a kernel's buffer into a new array."""
+    out = np.empty(count, dtype)
+    ctypes.memmove(address_of(out), int(address), out.nbytes)
+    return out
+
+
+def free(records: np.ndarray, fields: Iterable[str]) -> None:
+    """Free the buffers that `reserve` put in these fields."""
+    for field in fields:
+        for address in records[field].tolist():
+            if address:
+                _free(address - _HEADER)
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    """View an address as a pointer to ``dtype``."""
+    result = types.CPointer(dtype.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(result))
+
+    return result(types.int64, dtype), build
+
+
+@intrinsic
+def record(typing: Any, address: Any, dtype: Any, index: Any) -> Any:
+    """View item ``index`` of the array of records at an address."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        offset = builder.mul(args[2], args[2].type(dtype.dtype.size))
+        return builder.inttoptr(builder.add(args[0], offset), context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(types.int64, dtype, types.int64), build
+
+
+@intrinsic
+def peek(typing: Any, address: Any, dtype: Any) -> Any:
+    """Load one value from an address that need not be aligned."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.inttoptr(args[0], target), align=1)
+
+    return dtype.instance_type(types.int64, dtype), build
+
+
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    """Copy between buffers that do not overlap."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ends = [builder.inttoptr(address, _BYTES) for address in args[:2]]
+        cgutils.raw_memcpy(builder, *ends, args[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), build
+
+
+@intrinsic
+def fill_bytes(typing: Any, target: Any, value: Any, size: Any) -> Any:
+    """Set ``size`` bytes to one value."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cgutils.memset(builder, builder.inttoptr(args[0], _BYTES), args[2], args[1])
+
+    return types.void(types.int64, types.uint8, types.int64), build
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Hint that an address will be read soon. Any address is safe: this is not a load."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, int32, int32, int32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.inttoptr(args[0], _BYTES), int32(0), int32(2), int32(1)])
+
+    return types.void(types.int64), build
+
+
+@intrinsic
+def call(typing: Any, function: Any, first: Any, second: Any) -> Any:
+    """Call the C function ``int (*)(void *, void *)`` at an address."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(32), [args[1].type, args[2].type])
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
+
+    return types.int32(types.int64, types.int64, types.int64), build
+
+
+@inner
+def reserve(address: int, size: int) -> int:
+    """Grow a buffer (0 for none yet) to ``size`` bytes or more; the new bytes are zero."""
+    capacity = peek(address - _HEADER, np.int64) if address else 0
+    if address and size <= capacity:
+        return address
+    size = size if size > 2 * capacity else 2 * capacity
+    start = _reallocate(address - _HEADER if address else 0, size + _HEADER)
+    if not start:
+        raise MemoryError
+    pointer(start, np.int64)[0] = size
+    fill_bytes(start + _HEADER + capacity, 0, size - capacity)
+    return start + _HEADER

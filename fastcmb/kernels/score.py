@@ -1,0 +1,147 @@
+"""Score rows: bin each feature of a block, add the points, apply the link."""
+
+import numpy as np
+
+from fastcmb.kernels.codes import read_codes
+from fastcmb.kernels.cursor import BLOCK, CURSOR, column_at, next_block
+from fastcmb.kernels.jit import inline, inner, kernel
+from fastcmb.kernels.lanes import LANES, SMALL_TABLE, count, load, lookup, spread, store, where
+from fastcmb.kernels.layout import FEATURE, PAIR, PLAN
+from fastcmb.kernels.link import write_scores
+from fastcmb.kernels.memory import Pointer, Record, pointer, record
+from fastcmb.kernels.numbers import Block, numbers_at, open_numbers
+
+#: Items between two rows of sums or kept bins. The slack takes the padding of a last vector,
+#: and keeps rows from falling on the same cache sets.
+ROW = BLOCK + LANES
+
+
+@inline
+def _open(cursor: Record, plan: Record, index: int) -> Block:
+    feature = record(plan.features, FEATURE, index)
+    sentinels = plan.numbers + 8 * feature.sentinels
+    return open_numbers(cursor, column_at(cursor, index), sentinels, feature.n_sentinels)
+
+
+@inner
+def read_bins(cursor: Record, plan: Record, index: int, out: Pointer) -> None:
+    """Write a feature's bins for the block. A number's bin is the count of cuts below it."""
+    feature = record(plan.features, FEATURE, index)
+    if feature.depth < 0:
+        read_codes(cursor, index, out)
+        return
+    block, tree = _open(cursor, plan, index), plan.numbers + 8 * feature.tree
+    bits, depth, missing = cursor.bits, feature.depth, feature.missing
+    for i in range(0, cursor.count, LANES):
+        x = numbers_at(block, bits, i)
+        node = where(x > pointer(tree, np.float64)[1], spread(1, np.int64), 0)
+        for level in range(1, depth):
+            cut = lookup(pointer(tree + (8 << level), np.float64), node, 1 << level)
+            node = node + node
+            node = where(x > cut, node + 1, node)
+        store(out, i, where(x == x, node, missing))
+
+
+@inner
+def _add_few_cuts(cursor: Record, plan: Record, index: int, sums: Pointer) -> int:
+    """Add a term of at most two cuts without forming its bins; return the count of NaN."""
+    feature = record(plan.features, FEATURE, index)
+    block, bits, gaps = _open(cursor, plan, index), cursor.bits, 0
+    tree = pointer(plan.numbers + 8 * feature.tree, np.float64)
+    points = pointer(plan.points + 8 * feature.points, np.int64)
+    first_cut, second_cut = tree[2], tree[1]
+    low, middle, high, missing = points[0], points[1], points[2], points[feature.missing]
+    for i in range(0, cursor.count, LANES):
+        x = numbers_at(block, bits, i)
+        found = where(x > second_cut, high, where(x > first_cut, middle, spread(low, np.int64)))
+        store(sums, i, load(sums, i) + where(x != x, missing, found))
+        gaps += count(x != x)
+    return gaps
+
+
+@inner
+def _add_points(plan: Record, start: int, size: int, bins: Pointer, rows: int, sums: int) -> None:
+    for k in range(plan.outputs):
+        points = pointer(plan.points + 8 * (k * plan.cells + start), np.int64)
+        out = pointer(sums + 8 * k * ROW, np.int64)
+        if size <= SMALL_TABLE:
+            for i in range(0, rows, LANES):
+                store(out, i, load(out, i) + lookup(points, load(bins, i), size))
+        else:
+            # Scalar loads beat the gather instructions that LLVM would choose for a plain loop.
+            i = 0
+            while i < rows:
+                for lane in range(i, i + 4):
+                    out[lane] += points[bins[lane]]
+                i += 4
+
+
+@kernel
+def score_rows(
+    cursor_at: int, plan_at: int, sums: int, kept: int, gaps_at: int, logistic: bool, out: int
+) -> None:
+    """Score every row of the cursor into ``out``.
+
+    ``sums`` and ``kept`` are scratch: a `ROW` for each output and for each feature in a pair.
+    With ``gaps_at``, each feature's missing and unseen values are added to its two counts there.
+    """
+    cursor, plan = record(cursor_at, CURSOR, 0), record(plan_at, PLAN, 0)
+    first_sums, gaps = pointer(sums, np.int64), pointer(gaps_at, np.int64)
+    scratch = pointer(cursor.codes, np.int32)
+    while next_block(cursor):
+        rows = cursor.count
+        for k in range(plan.outputs):
+            base = spread(pointer(plan.points, np.int64)[k * plan.cells], np.int64)
+            for i in range(0, rows, LANES):
+                store(first_sums, k * ROW + i, base)
+        for j in range(plan.n_features):
+            feature = record(plan.features, FEATURE, j)
+            missing, unseen = 0, 0
+            few_cuts = (feature.depth >= 0) & (feature.size <= 4) & (plan.outputs == 1)
+            if few_cuts & (feature.slot < 0) & (feature.points >= 0):
+                missing = _add_few_cuts(cursor, plan, j, first_sums)
+            else:
+                bins = scratch
+                if feature.slot >= 0:
+                    bins = pointer(kept + 4 * ROW * feature.slot, np.int32)
+                read_bins(cursor, plan, j, bins)
+                if feature.points >= 0:
+                    _add_points(plan, feature.points, feature.size, bins, rows, sums)
+                if gaps_at:
+                    for i in range(0, rows, LANES):
+                        missing += count(load(bins, i) == feature.missing)
+                        unseen += count(load(bins, i) > feature.missing)
+            if gaps_at:
+                gaps[2 * j] += missing - (-rows % LANES)  # the padding reads as missing
+                gaps[2 * j + 1] += unseen
+        for p in range(plan.n_pairs):
+            pair = record(plan.pairs, PAIR, p)
+            first = pointer(
+                kept + 4 * ROW * record(plan.features, FEATURE, pair.first).slot, np.int32
+            )
+            second = pointer(
+                kept + 4 * ROW * record(plan.features, FEATURE, pair.second).slot, np.int32
+            )
+            stride = pair.stride
+            for i in range(0, rows, LANES):
+                store(scratch, i, load(first, i) * stride + load(second, i))
+            _add_points(plan, pair.points, pair.size, scratch, rows, sums)
+        target = pointer(out + 8 * cursor.done * plan.outputs, np.float64)
+        write_scores(first_sums, np.int64(ROW), rows, plan.outputs, logistic, target)
+
+
+@kernel
+def bin_rows(cursor_at: int, plan_at: int, out: int, stride: int, width: int) -> None:
+    """Write bins of ``width`` bytes (1 or 4) to ``out``, ``stride`` bytes between features."""
+    cursor, plan = record(cursor_at, CURSOR, 0), record(plan_at, PLAN, 0)
+    bins = pointer(cursor.codes, np.int32)
+    while next_block(cursor):
+        for j in range(plan.n_features):
+            read_bins(cursor, plan, j, bins)
+            target = out + j * stride + cursor.done * width
+            if width == 1:
+                for i in range(cursor.count):
+                    pointer(target, np.uint8)[i] = bins[i]
+            else:
+                for i in range(cursor.count):
+                    pointer(target, np.int32)[i] = bins[i]

@@ -1,0 +1,205 @@
+"""The one pass of a fit: moments of numbers and counts of categories, for each group of rows."""
+
+import numpy as np
+
+from fastcmb.kernels.codes import READER, read_codes
+from fastcmb.kernels.cursor import CURSOR, column_at, next_block
+from fastcmb.kernels.jit import inline, inner, kernel
+from fastcmb.kernels.lanes import (
+    LANES,
+    count,
+    highest,
+    load,
+    load_many,
+    lowest,
+    spread,
+    store,
+    total,
+    where,
+)
+from fastcmb.kernels.memory import (
+    Pointer,
+    Record,
+    copy_bytes,
+    fill_bytes,
+    layout,
+    pointer,
+    record,
+    reserve,
+)
+from fastcmb.kernels.numbers import numbers_at, open_numbers
+from fastcmb.kernels.vocabulary import VOCABULARY
+
+#: The finite values of one column in one group. ``first`` and ``second`` are the weighted sums
+#: of ``x - origin`` and of its square; the origin is an observed value, so they do not cancel.
+#: ``varied`` is nonzero if some value lies strictly between ``low`` and ``high``.
+MOMENTS = layout("varied", "weight origin first second low high")
+
+#: One column. ``sums`` holds a weight for each code and group, or `MOMENTS` for each group.
+TALLY = layout("is_category sentinels n_sentinels sums")
+
+_FEW_GROUPS = 6  # up to here a vector pass for each group beats one scalar pass
+_FEW_CELLS = 64
+_BYTE_LANES = 64
+_MOMENTS_SIZE = MOMENTS.itemsize
+
+
+@inline
+def _widen(moments: Record, low: float, high: float) -> None:
+    """Extend the range of values to ``low`` and ``high``."""
+    wide_low = low if low < moments.low else moments.low
+    wide_high = high if high > moments.high else moments.high
+    for end in (low, high, moments.low, moments.high):
+        moments.varied |= (wide_low < end) & (end < wide_high)
+    moments.low, moments.high = wide_low, wide_high
+
+
+@inner
+def _add_group(cursor: Record, group: int, moments: Record) -> None:
+    rows, values = cursor.count, pointer(cursor.numbers, np.float64)
+    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+    started = moments.weight > 0
+    while True:
+        mass = first = second = spread(0, np.float64)
+        lows, highs, origin = (
+            spread(np.inf, np.float64),
+            spread(-np.inf, np.float64),
+            moments.origin,
+        )
+        for i in range(0, rows, LANES):
+            x, weight = load(values, i), load(weights, i)
+            inside, step = (load(groups, i) == group) & (x == x), x - origin
+            mass = where(inside, mass + weight, mass)
+            first = where(inside, first + weight * step, first)
+            second = where(inside, second + weight * step * step, second)
+            lows = where(inside, where(x < lows, x, lows), lows)
+            highs = where(inside, where(x > highs, x, highs), highs)
+        low, high = lowest(lows), highest(highs)
+        if low > high:
+            return
+        if started:
+            break
+        moments.origin = moments.low = moments.high = low  # now known, so go again
+        started = True
+    moments.weight += total(mass)
+    moments.first += total(first)
+    moments.second += total(second)
+    _widen(moments, low, high)
+    if not moments.varied:
+        between = 0
+        for i in range(0, rows, LANES):
+            x = load(values, i)
+            between += count((load(groups, i) == group) & (x > low) & (x < high))
+        moments.varied = between
+
+
+@inner
+def _add_numbers(cursor: Record, index: int, tally: Record, n_groups: int) -> None:
+    """Add a block to the moments, and leave it in ``cursor.numbers``."""
+    block = open_numbers(cursor, column_at(cursor, index), tally.sentinels, tally.n_sentinels)
+    bits, values = cursor.bits, pointer(cursor.numbers, np.float64)
+    for i in range(0, cursor.count, LANES):
+        x = numbers_at(block, bits, i)
+        store(values, i, x + (x - x))  # infinity has no mean, so it becomes NaN
+    tally.sums = sums = reserve(tally.sums, _MOMENTS_SIZE * n_groups)
+    if n_groups <= _FEW_GROUPS:
+        for group in range(n_groups):
+            _add_group(cursor, group, record(sums, MOMENTS, group))
+        return
+    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+    for i in range(cursor.count):
+        value, moments = values[i], record(sums, MOMENTS, groups[i])
+        if value == value:
+            if moments.weight == 0:
+                moments.origin = moments.low = moments.high = value
+            elif (value < moments.low) | (value > moments.high) | (moments.varied == 0):
+                _widen(moments, value, value)
+            step = value - moments.origin
+            moments.weight += weights[i]
+            moments.first += weights[i] * step
+            moments.second += weights[i] * step * step
+
+
+@inner
+def _count(cursor: Record, n_codes: int, n_groups: int, weighted: bool, sums: Pointer) -> None:
+    """Add the block's ``cursor.codes`` to a ``codes x groups`` table of weights."""
+    rows, codes = cursor.count, pointer(cursor.codes, np.int32)
+    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+    if weighted or n_codes * n_groups > _FEW_CELLS:
+        for i in range(rows):
+            sums[codes[i] * n_groups + groups[i]] += weights[i]
+        return
+    # Comparing 64 bytes at once with each cell beats adding to the same few cells in turn.
+    found = pointer(cursor.raw, np.uint8)
+    for i in range(0, rows, LANES):
+        store(found, i, load(codes, i) * n_groups + load(groups, i))
+    fill_bytes(cursor.raw + rows, 255, 2 * _BYTE_LANES)
+    for cell in range(n_codes * n_groups):
+        hits = 0
+        for i in range(0, rows, 2 * _BYTE_LANES):
+            hits += count(load_many(found, i, _BYTE_LANES) == cell)
+            hits += count(load_many(found, i + _BYTE_LANES, _BYTE_LANES) == cell)
+        sums[cell] += hits
+
+
+@kernel
+def tally_rows(
+    cursor_at: int,
+    tallies: int,
+    groups: int,
+    n_groups: int,
+    weights: int,
+    masses: int,
+    picks_at: int,
+    n_picks: int,
+    sample_at: int,
+) -> None:
+    """Add every row to the tallies, and copy the picked rows to a ``columns x picks`` sample.
+
+    ``groups`` holds an int32 for each row, and ``weights`` a float64 unless it is 0.
+    Each group's weight is added to ``masses``.
+    """
+    cursor = record(cursor_at, CURSOR, 0)
+    picks, sample = pointer(picks_at, np.int64), pointer(sample_at, np.float64)
+    numbers, codes = pointer(cursor.numbers, np.float64), pointer(cursor.codes, np.int32)
+    for i in range(0, cursor.block, LANES):
+        store(pointer(cursor.weights, np.float64), i, spread(1, np.float64))
+    last = 0
+    while next_block(cursor):
+        copy_bytes(cursor.groups, groups + 4 * cursor.done, 4 * cursor.count)
+        if weights:
+            copy_bytes(cursor.weights, weights + 8 * cursor.done, 8 * cursor.count)
+        fill_bytes(cursor.codes, 0, 4 * cursor.count)
+        _count(cursor, np.int64(1), n_groups, weights != 0, pointer(masses, np.float64))
+        first = last
+        while last < n_picks and picks[last] < cursor.done + cursor.count:
+            last += 1
+        for j in range(cursor.n_columns):
+            tally = record(tallies, TALLY, j)
+            if tally.is_category:
+                read_codes(cursor, j, codes)
+                n_codes = record(record(cursor.readers, READER, j).vocabulary, VOCABULARY, 0).size
+                tally.sums = reserve(tally.sums, 8 * n_codes * n_groups)
+                _count(cursor, n_codes, n_groups, weights != 0, pointer(tally.sums, np.float64))
+            else:
+                _add_numbers(cursor, j, tally, n_groups)
+            pick = first
+            while pick < last:
+                row = picks[pick] - cursor.done
+                sample[j * n_picks + pick] = codes[row] if tally.is_category else numbers[row]
+                pick += 1
+
+
+@kernel
+def code_rows(cursor_at: int, out: int) -> int:
+    """Write one column's int32 codes, less one so that missing is -1; count the missing."""
+    cursor, gaps = record(cursor_at, CURSOR, 0), 0
+    codes = pointer(cursor.codes, np.int32)
+    while next_block(cursor):
+        read_codes(cursor, np.int64(0), codes)
+        gaps -= -cursor.count % LANES  # the padding reads as missing
+        for i in range(0, cursor.count, LANES):
+            gaps += count(load(codes, i) == 0)
+            store(codes, i, load(codes, i) - 1)
+        copy_bytes(out + 4 * cursor.done, cursor.codes, 4 * cursor.count)
+    return gaps

@@ -1,0 +1,147 @@
+"""A hash table from text to a code: fixed when scoring, growing when fitting."""
+
+import weakref
+from collections.abc import Mapping
+
+import numpy as np
+
+from fastcmb.kernels.jit import inline, inner, kernel
+from fastcmb.kernels.memory import (
+    Record,
+    address_of,
+    copy_bytes,
+    copy_out,
+    fill_bytes,
+    free,
+    layout,
+    peek,
+    pointer,
+    record,
+    reserve,
+)
+
+#: Entry ``i`` is ``text[ends[i]:ends[i + 1]]``. With ``codes``, the table is fixed, ignores outer
+#: spaces, and gives ``codes[i]`` or ``unseen``. Without, it adds what it lacks and gives ``i``.
+#: ``folds`` is 0x20 in every byte if ASCII letter case is ignored.
+VOCABULARY = layout("size mask slots hashes ends text codes folds missing unseen")
+
+GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
+_BYTES = 0x0101010101010101
+
+
+@inline
+def _word(text: int, at: int, length: int, folds: int) -> int:
+    """Pack up to eight bytes, never past the text's end, and lower their ASCII capitals."""
+    if length >= 8:
+        word = peek(text + (at if at + 8 <= length else length - 8), np.int64)
+    elif length >= 4:
+        word = np.int64(peek(text, np.uint32)) | np.int64(peek(text + length - 4, np.uint32)) << 32
+    else:
+        word = np.int64(peek(text, np.uint8)) | np.int64(peek(text + length - 1, np.uint8)) << 8
+        word |= np.int64(peek(text + (length >> 1), np.uint8)) << 16
+    low = word & 0x7F * _BYTES
+    capitals = (low + (0x80 - 0x41) * _BYTES) & ~(low + (0x80 - 0x5B) * _BYTES) & ~word
+    return word | (capitals >> 2 & folds)
+
+
+@inline
+def _place(vocabulary: Record, entry: int) -> None:
+    slots = pointer(vocabulary.slots, np.int32)
+    slot = pointer(vocabulary.hashes, np.int64)[entry] & vocabulary.mask
+    while slots[slot]:
+        slot = slot + 1 & vocabulary.mask
+    slots[slot] = entry + 1
+
+
+@inner
+def _add(vocabulary: Record, text: int, length: int, hashed: int) -> int:
+    entry = vocabulary.size
+    vocabulary.ends = reserve(vocabulary.ends, 8 * entry + 16)
+    vocabulary.hashes = reserve(vocabulary.hashes, 8 * entry + 8)
+    ends = pointer(vocabulary.ends, np.int64)
+    vocabulary.text = reserve(vocabulary.text, ends[entry] + length)
+    copy_bytes(vocabulary.text + ends[entry], text, length)
+    ends[entry + 1] = ends[entry] + length
+    pointer(vocabulary.hashes, np.int64)[entry] = hashed
+    vocabulary.size += 1
+    first = entry
+    if 2 * vocabulary.size > vocabulary.mask:
+        vocabulary.mask = 2 * vocabulary.mask + 1 | 63
+        vocabulary.slots = reserve(vocabulary.slots, 4 * vocabulary.mask + 4)
+        fill_bytes(vocabulary.slots, 0, 4 * vocabulary.mask + 4)
+        first = 0
+    for placed in range(first, entry + 1):
+        _place(vocabulary, placed)
+    return entry
+
+
+@inner
+def find(vocabulary: Record, text: int, length: int) -> int:
+    """Return the code of the ``length`` bytes at ``text``."""
+    if vocabulary.codes:
+        while length and peek(text + length - 1, np.uint8) == 32:
+            length -= 1
+        while length and peek(text, np.uint8) == 32:
+            text, length = text + 1, length - 1
+    folds, hashed = vocabulary.folds, length
+    for at in range(0, length, 8):
+        hashed = (hashed ^ _word(text, at, length, folds)) * GOLDEN
+        hashed ^= hashed >> 32
+    hashed = hashed * GOLDEN >> 24
+    slots, ends = pointer(vocabulary.slots, np.int32), pointer(vocabulary.ends, np.int64)
+    slot = hashed & vocabulary.mask
+    while vocabulary.size and slots[slot]:
+        entry = slots[slot] - 1
+        if ends[entry + 1] - ends[entry] == length:
+            known, at = vocabulary.text + ends[entry], 0
+            while at < length and _word(text, at, length, folds) == _word(known, at, length, folds):
+                at += 8
+            if at >= length:
+                return pointer(vocabulary.codes, np.int32)[entry] if vocabulary.codes else entry
+        slot = slot + 1 & vocabulary.mask
+    return vocabulary.unseen if vocabulary.codes else _add(vocabulary, text, length, hashed)
+
+
+@kernel
+def _add_all(address: int, text: int, ends: int, count: int) -> None:
+    bounds = pointer(ends, np.int64)
+    for i in range(count):
+        find(record(address, VOCABULARY, 0), text + bounds[i], bounds[i + 1] - bounds[i])
+
+
+class Vocabulary:
+    """Owns one hash table. A new one grows, and holds only the blank: code 0, for missing."""
+
+    def __init__(self) -> None:
+        self._record = np.zeros(1, VOCABULARY)
+        self.address = address_of(self._record)
+        weakref.finalize(
+            self, free, self._record, ("slots", "hashes", "ends", "text")
+        ).atexit = False
+        self._extend([b""])
+
+    @classmethod
+    def fixed(cls, codes: Mapping[str, int], unseen: int, ignore_case: bool) -> "Vocabulary":
+        """Build a table that maps keys to codes; the key ``""`` gives the code for missing."""
+        self = cls()
+        keys = ["", *(key for key in codes if key)]
+        self._record["folds"] = 0x20 * _BYTES * ignore_case
+        self._extend([key.encode() for key in keys])
+        if len(self) != len(keys):
+            raise ValueError("two keys of a vocabulary differ only in letter case")
+        self._codes = np.array([codes[key] for key in keys], np.int32)
+        self._record[["codes", "missing", "unseen"]] = address_of(self._codes), codes[""], unseen
+        return self
+
+    def _extend(self, keys: list[bytes]) -> None:
+        text = np.frombuffer(b"".join(keys), np.uint8)
+        ends = np.cumsum([0, *map(len, keys)], dtype=np.int64)
+        _add_all(self.address, address_of(text), address_of(ends), len(keys))
+
+    def __len__(self) -> int:
+        return int(self._record["size"][0])
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copy out the entries, as the offsets and bytes of an Arrow large string array."""
+        ends = copy_out(self._record["ends"][0], len(self) + 1, np.int64)
+        return ends, copy_out(self._record["text"][0], ends[-1], np.uint8)

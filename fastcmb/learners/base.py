@@ -1,0 +1,142 @@
+"""What the table-writing estimators share: reading their input, and predicting from the table."""
+
+import os
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastcmb.columns import labels
+from fastcmb.columns.frames import Source, locate, open_source
+from fastcmb.columns.kinds import Findings
+from fastcmb.columns.summary import Summary, combine
+from fastcmb.columns.survey import feature_names
+from fastcmb.kernels.threads import check_n_jobs
+from fastcmb.table.vote_table import VoteTable
+
+
+def check_range(name: str, value: Any, low: float, high: float, optional: bool = False) -> None:
+    """Refuse an argument that is not a number from ``low`` to ``high``."""
+    if not (value is None and optional) and not (
+        isinstance(value, Real) and low <= float(value) <= high
+    ):
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+
+
+class TableInput(BaseEstimator):
+    """An estimator that takes raw tables and remembers their columns."""
+
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+    def _open_training(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Source, list[str]]:
+        """Open training data; return it with the names of its feature columns."""
+        check_n_jobs(getattr(self, "n_jobs", None))
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        source = open_source(X)
+        names = feature_names(source, y, sample_weight)
+        locate(source.names, names)
+        if not names:
+            raise ValueError(
+                f"Found array with 0 feature(s) (shape=({source.rows}, 0)) while a minimum of 1 is required."
+            )
+        return source, names
+
+    def _remember_columns(self, source: Source, names: Sequence[str]) -> None:
+        self.n_features_in_ = len(names)
+        if source.named:
+            self.feature_names_in_ = np.array(names, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+
+    def _check_width(self, X: Any) -> Any:
+        """Refuse a matrix of the wrong width in scikit-learn's words; tables go by name."""
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return X
+
+
+def by_class(summaries: Sequence[Summary]) -> Summary:
+    """Merge summaries into one whose groups are the sorted classes."""
+    if not summaries:
+        raise ValueError("there are no rows to fit: X is empty, or every sample_weight is zero")
+    masses: dict[Any, float] = {}
+    for summary in summaries:
+        for label, mass in zip(summary.labels, summary.masses.tolist(), strict=True):
+            masses[label] = masses.get(label, 0.0) + mass
+    classes = labels.classes_of(list(masses), list(masses.values()))
+    by_key = {labels.label_key(label): label for label in classes}
+    return combine(summaries, lambda label: by_key.get(labels.label_key(label)), classes)
+
+
+def target_name(y: Any) -> str | None:
+    """Return the name of the label column, if it has one."""
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+class TableClassifier(ClassifierMixin, TableInput):
+    """A classifier whose fitted state is a `VoteTable`."""
+
+    table_: VoteTable
+    classes_: np.ndarray
+    positive: Any
+    threshold: float | None
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "table_" in vars(self)
+
+    def _about(self, summary: Summary, findings: Findings) -> dict[str, Any]:
+        """Return the fields of a table that do not depend on the learner."""
+        labels.require_two(summary.labels)
+        check_range("threshold", self.threshold, 0, 1, optional=True)
+        return {
+            "classes": tuple(summary.labels),
+            "positive": summary.labels[
+                labels.positive_index(summary.labels, summary.masses, self.positive)
+            ],
+            "threshold": self.threshold,
+            "columns": tuple(summary.columns),
+            "stray_words": findings.stray_words,
+        }
+
+    def _score(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.table_.score(self._check_width(X), n_jobs=self.n_jobs)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's score for each class, in the order of ``classes_``."""
+        scores = self._score(X)
+        if scores.ndim == 2:
+            return scores
+        positive = self.table_.classes.index(self.table_.positive)
+        both = np.empty((2, len(scores)))
+        both[positive] = scores
+        np.subtract(1, scores, out=both[1 - positive])
+        return both.T
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class: the best scored, or the positive one above ``threshold``."""
+        scores = self._score(X)
+        return self.classes_.take(self.table_.decide(scores))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted table to a model file, which `fastcmb.load` reads."""
+        check_is_fitted(self)
+        self.table_.save(path)

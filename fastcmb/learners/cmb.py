@@ -1,0 +1,210 @@
+"""The class membership-based classifier."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fastcmb.columns import labels
+from fastcmb.columns.frames import Source
+from fastcmb.columns.kinds import NOMINAL, decide_kinds
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.spelling import quote
+from fastcmb.columns.summary import Summary, combine
+from fastcmb.columns.survey import batches_of, survey
+from fastcmb.kernels.layout import GRID
+from fastcmb.learners.base import TableClassifier, by_class, check_range, target_name
+from fastcmb.learners.membership import Membership, membership
+from fastcmb.learners.reduced_table import ReducedTable
+from fastcmb.table.parts import Term
+from fastcmb.table.profile import with_profile
+from fastcmb.table.vote_table import VoteTable
+
+
+class CMBClassifier(TableClassifier):
+    """The class membership-based classifier of Tékouabou et al. (2022), as published.
+
+    Each feature votes for the class whose centre is nearest, or in which its category is most
+    frequent. A score is the weighted share of the votes; it is not a probability.
+
+    Parameters
+    ----------
+    ordinal : dict, optional
+        The levels of each ordered column, lowest first.
+    nominal : list, optional
+        Columns of numbers that are really categories.
+    numeric : list, optional
+        Columns of text that are really numbers, however few their values.
+    missing_values : list or dict, optional
+        Values that mean missing, in every column or by column. Null, NaN and blank always do.
+    exact_categories : bool, default=False
+        Whether letter case tells categories apart.
+    positive : label, optional
+        The class to score. By default yes, true or 1, else the rarest label.
+    weighted : bool, default=True
+        Weigh each vote by its feature's coefficient, or all alike.
+    min_correlation : float, default=0.01
+        Leave out numeric, ordinal and Boolean features less correlated with the class than this.
+    threshold : float, optional
+        Predict the positive class above this share of the vote, in place of the largest share.
+    n_jobs : int, optional
+        The number of threads; by default, as many as the process may use.
+
+    Attributes
+    ----------
+    table_ : VoteTable
+    classes_ : ndarray
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+
+    Examples
+    --------
+    >>> from fastcmb import CMBClassifier
+    >>> X = {"age": [59, 39, 59, 41], "status": ["married", "single", "married", "divorced"]}
+    >>> model = CMBClassifier().fit(X, ["no", "yes", "no", "yes"])
+    >>> model.predict({"age": [38], "status": ["single"]}).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        *,
+        ordinal: Mapping[Any, Sequence[Any]] | None = None,
+        nominal: Sequence[Any] | None = None,
+        numeric: Sequence[Any] | None = None,
+        missing_values: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
+        exact_categories: bool = False,
+        positive: Any = None,
+        weighted: bool = True,
+        min_correlation: float = 0.01,
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.ordinal = ordinal
+        self.nominal = nominal
+        self.numeric = numeric
+        self.missing_values = missing_values
+        self.exact_categories = exact_categories
+        self.positive = positive
+        self.weighted = weighted
+        self.min_correlation = min_correlation
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit in one pass over the rows.
+
+        Parameters
+        ----------
+        X : table
+            Arrow, pandas, Polars, NumPy, a dict of columns, or a stream of record batches.
+        y : array-like or str
+            The labels, or the name of the column of ``X`` that holds them.
+        sample_weight : array-like or str, optional
+            Each row's weight, or the name of the column that holds it.
+        """
+        source, names = self._open_training(X, y, sample_weight)
+        batches = batches_of(source, names, y, sample_weight)
+        self.fit_summaries(survey(batches, FeatureOptions.of(self, names), self.n_jobs), y)
+        self._remember_columns(source, names)
+        self._allowed = None
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to the fit; the model is the one that `fit` gives on all rows so far.
+
+        It can predict once it has seen two classes. ``classes`` is optional: if given, any
+        other label is an error. A batch that is refused leaves the model as it was.
+        """
+        source, names = self._open_training(
+            self._check_width(X) if self._has_rows() else X, y, sample_weight
+        )
+        earlier = [self._summary] if self._has_rows() else []
+        if earlier:
+            names = list(self._summary.columns)
+            if not source.named:
+                source = Source(names, source.rows, source.read)
+        batches = batches_of(source, names, y, sample_weight)
+        first_row = sum(summary.rows for summary in earlier)
+        summaries = earlier + survey(
+            batches, FeatureOptions.of(self, names), self.n_jobs, first_row
+        )
+        if not summaries:
+            return self
+        summary = combine(summaries)
+        allowed = getattr(self, "_allowed", None) if classes is None else list(classes)
+        seen = labels.classes_of(summary.labels, summary.masses.tolist())
+        if allowed is not None and (
+            other := [c for c in seen if labels.find_class(allowed, c) is None]
+        ):
+            raise ValueError(
+                f"y holds {quote(other)}, which is not among the classes {quote(allowed)}"
+            )
+        waiting = self.positive is not None and labels.find_class(seen, self.positive) is None
+        if len(seen) > 1 and not waiting:
+            self.fit_summaries([summary], y)
+        if not earlier:
+            self._remember_columns(source, names)
+        self._summary, self._allowed = summary, allowed
+        return self
+
+    def _has_rows(self) -> bool:
+        return "_summary" in vars(self)
+
+    def fit_summaries(self, summaries: Sequence[Summary], y: Any = None) -> Self:
+        """Fit from the statistics of separate parts of the rows, such as folds or partitions."""
+        check_range("min_correlation", self.min_correlation, 0, 1)
+        summary = by_class(summaries)
+        options = FeatureOptions.of(self, list(summary.columns))
+        findings = decide_kinds(summary, options)
+        about = self._about(summary, findings)
+        kept, left_out = [], findings.left_out
+        for column in findings.columns:
+            member = membership(column, summary.masses, options.exact)
+            if column.kind == NOMINAL or member.coefficient >= self.min_correlation:
+                kept.append(member)
+            else:
+                left_out[column.name] = (
+                    f"correlation {member.coefficient:.2g}, under {self.min_correlation:g}"
+                )
+        base, terms = self._votes(
+            kept, len(summary.labels), summary.labels.index(about["positive"])
+        )
+        features = tuple(member.feature for member in kept)
+        table = VoteTable(
+            link="identity",
+            base=base,
+            features=features,
+            terms=terms,
+            left_out=left_out,
+            learner="cmb",
+            target=target_name(y),
+            **about,
+        )
+        self.table_ = with_profile(table, summary.sample, summary.rows)
+        self.classes_ = labels.class_array(summary.labels, y)
+        self.n_features_in_ = len(summary.columns)
+        self._summary, self._members = summary, kept
+        return self
+
+    def _votes(
+        self, members: list[Membership], count: int, positive: int
+    ) -> tuple[np.ndarray, tuple[Term, ...]]:
+        """Return the base and the terms: each feature's weight (Eq. 8), shared by its winners."""
+        sizes = np.array([member.coefficient if self.weighted else 1.0 for member in members])
+        # Weights split evenly on the grid, so ties are exact; the base makes up the remainder.
+        unit = GRID * math.lcm(count, *range(1, min(count, 4) + 1))
+        weights = np.floor(sizes / (sizes.sum() or 1) / unit + 0.01) * unit
+        outputs = [positive] if count == 2 else slice(None)
+        terms = tuple(
+            Term((j,), (weight * member.winners / member.winners.sum(1, keepdims=True))[:, outputs])
+            for j, (member, weight) in enumerate(zip(members, weights, strict=True))
+        )
+        return np.full(count, max(1 - weights.sum(), 0) / count)[outputs], terms
+
+    def reduced_table(self, normalized: bool = False) -> ReducedTable:
+        """Return the paper's reduced table; ``normalized`` scales centres to 0..1 (Eq. 3)."""
+        check_is_fitted(self)
+        return ReducedTable.of(self._members, self.table_.classes, normalized)

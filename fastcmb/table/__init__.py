@@ -1,0 +1,1 @@
+"""The vote table: scoring, explanations, the model file, SQL and drift."""

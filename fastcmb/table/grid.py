@@ -1,0 +1,64 @@
+"""Rows of text laid out for a terminal or a page. Users' text stays text in both."""
+
+import html
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which a terminal would obey."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A header and rows. The first ``left`` columns are aligned left and the others right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int = 1
+
+    def text(self) -> str:
+        """Lay the grid out in columns of fixed width; a very long cell overruns its column."""
+        lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [min(max(map(_width, column)), 60) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+
+        def pad(j: int, cell: str) -> str:
+            space = " " * (widths[j] - _width(cell))
+            return cell + space if j < self.left else space + cell
+
+        return "\n".join(
+            "  ".join(pad(*cell) for cell in enumerate(line)).rstrip() for line in lines
+        )
+
+    def html(self) -> str:
+        """Write the grid as an HTML table."""
+
+        def line(tag: str, cells: Sequence[str]) -> str:
+            sides = ("left" if j < self.left else "right" for j in range(len(cells)))
+            return (
+                "<tr>"
+                + "".join(
+                    f'<{tag} style="text-align:{side}">{html.escape(printable(cell))}</{tag}>'
+                    for side, cell in zip(sides, cells, strict=True)
+                )
+                + "</tr>"
+            )
+
+        body = "\n".join(line("td", row) for row in self.rows)
+        return f"<table>\n<thead>{line('th', self.header)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"

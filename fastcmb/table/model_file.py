@@ -1,0 +1,172 @@
+"""The model file: versioned JSON with a checksum. docs/model-format.md describes it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastcmb.atomic import replacing
+from fastcmb.columns.spelling import spell
+from fastcmb.table.parts import Feature, Profile, Term, frozen, require
+
+FORMAT, VERSION = "fastcmb.vote_table", 1
+
+Table = TypeVar("Table")
+
+
+def plain_label(label: Any) -> Any:
+    """Return a label as JSON holds it: a Boolean, a number, or else its spelling."""
+    return label if isinstance(label, bool | int | float) else spell(label)
+
+
+def write(table: Any, path: str | os.PathLike[str]) -> None:
+    """Write a table to a file."""
+    document = {"format": FORMAT, "version": VERSION, **_encode(table)}
+    text = _pretty({**document, "sha256": _checksum(document)}) + "\n"
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
+    """Read a file, and pass its fields to ``build``, which checks that they fit together."""
+    about = f"model file {os.fspath(path)!r}"
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{about} is damaged or not JSON: {error}") from None
+    require(
+        isinstance(document, dict) and document.get("format") == FORMAT,
+        f"{about} is not a fastcmb model",
+    )
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{about} has the newer format version {version}; this fastcmb reads up to {VERSION}: upgrade it"
+        )
+    try:
+        require(version == VERSION, f"its version is {version!r}")
+        require(document.pop("sha256") == _checksum(document), "its checksum does not match")
+        return build(**_decode(document))
+    except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{about} is damaged: {cause}") from None
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Hash the content, so that re-indenting the file or changing its line ends does no harm."""
+    return hashlib.sha256(
+        json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+    ).hexdigest()
+
+
+def _pretty(value: Any, indent: str = "") -> str:
+    """Write JSON with a line for each field, and each list of values on one line."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{_pretty(key)}: {_pretty(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + _pretty(item, inner) for item in value) + f"\n{indent}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _encode(table: Any) -> dict[str, Any]:
+    profile = table.profile
+    return {
+        "learner": table.learner,
+        "target": table.target,
+        "classes": [plain_label(label) for label in table.classes],
+        "positive": plain_label(table.positive),
+        "link": table.link,
+        "threshold": None if table.threshold is None else float(table.threshold),
+        "base": table.base.tolist(),
+        "columns": list(table.columns),
+        "left_out": dict(table.left_out),
+        "stray_words": {name: list(words) for name, words in table.stray_words.items()},
+        "features": [
+            {
+                "name": feature.name,
+                "kind": feature.kind,
+                **(
+                    {"categories": feature.categories, "exact": feature.exact}
+                    if feature.cuts is None
+                    else {"cuts": feature.cuts, "unit": feature.unit}
+                ),
+                "missing": feature.missing,
+            }
+            for feature in table.features
+        ],
+        "terms": [
+            {
+                "features": [table.features[j].name for j in term.features],
+                "groups": [group.tolist() for group in term.groups],
+                "points": term.points.tolist(),
+            }
+            for term in table.terms
+        ],
+        "profile": profile
+        and {
+            "rows": profile.rows,
+            "sampled": profile.sampled,
+            "features": [weights.tolist() for weights in profile.features],
+            "terms": [weights.tolist() for weights in profile.terms],
+            "score_cuts": profile.score_cuts.tolist(),
+            "scores": profile.scores.tolist(),
+        },
+    }
+
+
+def _decode(document: dict[str, Any]) -> dict[str, Any]:
+    features = tuple(map(_decode_feature, document["features"]))
+    positions = {feature.name: j for j, feature in enumerate(features)}
+    profile = document["profile"]
+    return {
+        **{
+            key: document[key]
+            for key in ("learner", "target", "positive", "link", "threshold", "left_out")
+        },
+        "classes": tuple(document["classes"]),
+        "base": np.array(document["base"], float),
+        "columns": tuple(document["columns"]),
+        "stray_words": {name: tuple(words) for name, words in document["stray_words"].items()},
+        "features": features,
+        "terms": tuple(
+            Term(
+                tuple(positions[name] for name in term["features"]),
+                term["points"],
+                tuple(term["groups"]),
+            )
+            for term in document["terms"]
+        ),
+        "profile": profile
+        and Profile(
+            int(profile["rows"]),
+            int(profile["sampled"]),
+            tuple(map(frozen, profile["features"])),
+            tuple(map(frozen, profile["terms"])),
+            frozen(profile["score_cuts"]),
+            frozen(profile["scores"]),
+        ),
+    }
+
+
+def _decode_feature(entry: dict[str, Any]) -> Feature:
+    name, kind, missing = entry["name"], entry["kind"], tuple(entry["missing"])
+    if "cuts" in entry:
+        return Feature(
+            name, kind, tuple(map(float, entry["cuts"])), missing=missing, unit=entry["unit"]
+        )
+    feature = Feature(
+        name,
+        kind,
+        None,
+        tuple(map(tuple, entry["categories"])),
+        missing,
+        exact=bool(entry["exact"]),
+    )
+    require(feature.bins_by_key, "a feature has no bins")
+    return feature

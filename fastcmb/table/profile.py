@@ -1,0 +1,68 @@
+"""Record how the training rows fall into a table's bins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastcmb.columns.summary import SamplePart
+from fastcmb.table.parts import Profile, Term, frozen
+from fastcmb.table.vote_table import VoteTable
+
+_SCORE_BINS = 10
+
+
+def cells_of(term: Term, bins: np.ndarray) -> np.ndarray:
+    """Return each row's position in a term's flattened points, from ``features x rows`` bins."""
+    cells = term.groups[0].take(bins[term.features[0]])
+    if len(term.features) == 2:
+        cells = cells * term.points.shape[1] + term.groups[1].take(bins[term.features[1]])
+    return cells
+
+
+def positive_scores(table: VoteTable, scores: np.ndarray) -> np.ndarray:
+    """Return the positive class's column of scores."""
+    return scores if scores.ndim == 1 else scores[:, table.classes.index(table.positive)]
+
+
+def with_profile(table: VoteTable, sample: Sequence[SamplePart], rows: int) -> VoteTable:
+    """Add the profile of a sample of ``rows`` training rows, whose groups are the classes."""
+    frames = [part.table.select(table.feature_names) for part in sample]
+    bins = np.concatenate([table.engine.bins(frame, 1) for frame in frames], axis=1)
+    scores = np.concatenate(
+        [positive_scores(table, table.score(frame, n_jobs=1)) for frame in frames]
+    )
+    classes = np.concatenate([part.groups for part in sample])
+    weights = np.concatenate([part.weights for part in sample])
+    count = len(table.classes)
+
+    def weigh(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        size = int(np.prod(shape))
+        return frozen(
+            np.bincount(classes * size + cells, weights, size * count)
+            .reshape(count, size)
+            .T.reshape(*shape, count)
+        )
+
+    features = tuple(
+        weigh(row, (feature.n_bins,)) for row, feature in zip(bins, table.features, strict=True)
+    )
+    terms = []
+    for term in table.terms:
+        if len(term.features) == 1:
+            merged = np.zeros((len(term.points), count))
+            np.add.at(merged, term.groups[0], features[term.features[0]])
+            terms.append(frozen(merged))
+        else:
+            terms.append(weigh(cells_of(term, bins), term.points.shape[:-1]))
+    ranked = np.sort(scores)
+    cuts = (
+        np.unique(ranked[np.arange(1, _SCORE_BINS) * len(ranked) // _SCORE_BINS])
+        if len(ranked)
+        else ranked
+    )
+    by_score = weigh(np.searchsorted(cuts, scores), (len(cuts) + 1,))
+    profiled = table.replace(
+        profile=Profile(rows, len(scores), features, tuple(terms), frozen(cuts), by_score)
+    )
+    vars(profiled)["engine"] = table.engine  # the bins and points are the same
+    return profiled

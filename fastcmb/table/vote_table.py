@@ -1,0 +1,261 @@
+"""The table that every learner writes and one engine scores."""
+
+import dataclasses
+import functools
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns.frames import Frame, locate, open_source
+from fastcmb.kernels.threads import check_n_jobs
+from fastcmb.table import model_file
+from fastcmb.table.engine import Engine
+from fastcmb.table.one_row import RowScorer
+from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
+
+_MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
+_MOST_CELLS = 1 << 26
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VoteTable:
+    """An immutable model: each value falls in a bin, and a row's score is the sum of its points.
+
+    Get one from a fitted estimator's ``table_`` or from `load`. Threads may share it.
+
+    Attributes
+    ----------
+    classes : tuple
+        The labels, sorted.
+    positive : object
+        The label that a two-class table scores.
+    link : {"identity", "logistic"}
+        Whether a score is the sum itself (a vote share) or the probability with those log odds.
+    base : ndarray
+        The points that every row starts with: one number for two classes, else one a class.
+    features : tuple of Feature
+    terms : tuple of Term
+    threshold : float or None
+        A row is positive when its score is above this. None decides for the highest score.
+    columns : tuple of str
+        Every input column of the fit, in order. A matrix is matched to them by position.
+    left_out : mapping
+        Why each of those columns that is not a feature was left out.
+    stray_words : mapping
+        The words found among a column's numbers, which count as missing.
+    profile : Profile or None
+        The training rows by bin, for reasons and drift.
+    learner : str
+    target : str or None
+        The name of the label column, where it had one.
+    """
+
+    classes: tuple[Any, ...]
+    positive: Any
+    link: str
+    base: np.ndarray
+    features: tuple[Feature, ...]
+    terms: tuple[Term, ...]
+    threshold: float | None = None
+    columns: tuple[str, ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    stray_words: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    profile: Profile | None = None
+    learner: str = ""
+    target: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "base", on_grid(self.base))
+        for name in ("left_out", "stray_words"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+        count = len(self.classes)
+        require(len(set(self.classes)) == count >= 2, "a table needs two or more distinct classes")
+        require(self.positive in self.classes, "the positive class is not one of the classes")
+        require(self.link in ("identity", "logistic"), f"unknown link {self.link!r}")
+        require(
+            self.base.shape == (1 if count == 2 else count,), "the base does not match the classes"
+        )
+        require(len(set(self.feature_names)) == len(self.features), "two features have one name")
+        if self.threshold is not None:
+            require(count == 2, "a threshold needs exactly two classes")
+            require(
+                0 <= self.threshold <= 1, f"the threshold must be from 0 to 1, not {self.threshold}"
+            )
+        reach, cells = np.abs(self.base).max(), 0
+        for term in self.terms:
+            require(
+                all(0 <= j < len(self.features) for j in term.features), "a term names no feature"
+            )
+            sizes = [self.features[j].n_bins for j in term.features]
+            require(
+                sizes == list(map(len, term.groups)), "a term does not match its features' bins"
+            )
+            require(term.points.shape[-1:] == self.base.shape, "a term does not match the classes")
+            reach, cells = (
+                reach + np.abs(term.points).max(),
+                cells + math.prod(sizes) * len(self.base),
+            )
+        require(reach < _MOST_POINTS, "the points are too large or not numbers")
+        require(cells <= _MOST_CELLS, f"the table has more than {_MOST_CELLS:,} cells")
+        if (profile := self.profile) is not None:
+            shapes = [(feature.n_bins, count) for feature in self.features]
+            shapes += [(*term.points.shape[:-1], count) for term in self.terms]
+            shapes.append((len(profile.score_cuts) + 1, count))
+            parts = [*profile.features, *profile.terms, profile.scores]
+            require([part.shape for part in parts] == shapes, "the profile does not match the bins")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""
+        values = (getattr(self, item.name) for item in dataclasses.fields(self))
+        return VoteTable, tuple(dict(v) if isinstance(v, Mapping) else v for v in values)
+
+    def __repr__(self) -> str:
+        return (
+            f"<VoteTable from {self.learner or 'no learner'}: {len(self.features)} features, "
+            f"{len(self.terms)} terms, positive class {self.positive!r}>"
+        )
+
+    @functools.cached_property
+    def feature_names(self) -> list[str]:
+        """The columns that scoring needs."""
+        return [feature.name for feature in self.features]
+
+    @functools.cached_property
+    def engine(self) -> Engine:
+        """The table laid out for the kernels."""
+        return Engine(self.features, self.terms, self.base)
+
+    @functools.cached_property
+    def _row_scorer(self) -> RowScorer:
+        return RowScorer(self.engine, self.link == "logistic")
+
+    def replace(self, **changes: Any) -> "VoteTable":
+        """Return a copy with some attributes changed, such as ``threshold``."""
+        return dataclasses.replace(self, **changes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as JSON. The file appears whole or not at all."""
+        model_file.write(self, path)
+
+    def frames(self, X: Any) -> tuple[Iterable[Frame], int | None]:
+        """Open a table as frames of the features' columns; give its rows, unless a stream."""
+        if isinstance(X, pa.RecordBatch | pa.Table):
+            try:
+                return [X.select(self.feature_names)], X.num_rows
+            except KeyError:
+                pass  # the general path names what is absent or there twice
+        source = open_source(X)
+        if source.named:
+            return source.frames(self.feature_names), source.rows
+        names = self.columns or self.feature_names
+        if len(source.names) != len(names):
+            raise ValueError(
+                f"X has {len(source.names)} features, but the model is expecting {len(names)} features as input"
+            )
+        return source.frames(self.feature_names, names), source.rows
+
+    def score(
+        self,
+        X: Any,
+        out: np.ndarray | None = None,
+        device: str = "cpu",
+        *,
+        n_jobs: int | None = None,
+    ) -> np.ndarray:
+        """Score every row.
+
+        Parameters
+        ----------
+        X : table
+            Arrow, pandas, Polars, NumPy, a dict of columns, or a stream of record batches.
+        out : ndarray, optional
+            A contiguous float64 array of the result's shape, to fill and return.
+        device : {"cpu", "cuda"}
+        n_jobs : int, optional
+            The number of threads; by default, as many as the process may use.
+
+        Returns
+        -------
+        ndarray of float64
+            The positive class's score, ``(rows,)``, or ``(rows, classes)`` for more than two.
+        """
+        return self._run(X, out, device, n_jobs, self.link == "logistic")
+
+    def raw_score(
+        self,
+        X: Any,
+        out: np.ndarray | None = None,
+        device: str = "cpu",
+        *,
+        n_jobs: int | None = None,
+    ) -> np.ndarray:
+        """Return each row's sum of points, before the link; the arguments are those of `score`."""
+        return self._run(X, out, device, n_jobs, False)
+
+    def score_one(self, record: Mapping[str, Any]) -> float | np.ndarray:
+        """Score one record, a mapping from column name to value, exactly as `score` would."""
+        try:
+            score = self._row_scorer.score(record)
+        except KeyError:
+            locate(list(record.keys()), self.feature_names)
+            raise
+        if score is None:
+            score = self.score({name: [record[name]] for name in self.feature_names})[0]
+            return score if len(self.base) > 1 else float(score)
+        return score
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """Return the position in ``classes`` that each score decides for; ties go to the first."""
+        if scores.ndim == 2:
+            return scores.argmax(1)
+        first_is_positive = self.positive == self.classes[0]
+        if self.threshold is None:
+            return (scores < 0.5 if first_is_positive else scores > 0.5).view(np.int8)
+        return (scores <= self.threshold if first_is_positive else scores > self.threshold).view(
+            np.int8
+        )
+
+    def _run(
+        self, X: Any, out: np.ndarray | None, device: str, n_jobs: int | None, logistic: bool
+    ) -> np.ndarray:
+        check_n_jobs(n_jobs)
+        require(device == "cpu", f"device must be 'cpu', not {device!r}")
+        frames, rows = self.frames(X)
+        tail = () if len(self.base) == 1 else self.base.shape
+        if out is not None:
+            _check_out(out, (len(out) if rows is None else rows, *tail))
+        elif rows is not None:
+            out = np.empty((rows, *tail))
+        parts, done = [np.empty((0, *tail))] if out is None else [], 0
+        for frame in frames:
+            stop = done + frame.num_rows
+            if out is None:
+                parts.append(np.empty((frame.num_rows, *tail)))
+            elif stop > len(out):
+                raise ValueError(f"out has {len(out):,} rows, but the stream has more")
+            self.engine.score(frame, parts[-1] if out is None else out[done:stop], logistic, n_jobs)
+            done = stop
+        if out is not None and done != len(out):
+            raise ValueError(f"out has {len(out):,} rows, but the stream has {done:,}")
+        return np.concatenate(parts) if out is None else out
+
+
+def _check_out(out: Any, shape: tuple[int, ...]) -> None:
+    if not (
+        isinstance(out, np.ndarray)
+        and out.dtype == np.float64
+        and out.shape == shape
+        and out.flags.carray
+    ):
+        raise ValueError(f"out must be a writable, contiguous float64 array of shape {shape}")
+
+
+def load(path: str | os.PathLike[str]) -> VoteTable:
+    """Read a model file. It runs no code; a damaged or newer file raises ``ValueError``."""
+    return model_file.read(path, VoteTable)
