@@ -101,7 +101,7 @@ def load_bank(
         raise ValueError(f"name must be one of {list(_BANK_FILES)}, not {name!r}")
     content = _from_data_folder(name) or _from_cache(name, cache, url)
     return pyarrow.csv.read_csv(
-        pa.BufferReader(content), parse_options=pyarrow.csv.ParseOptions(";")
+        pa.BufferReader(content), parse_options=pyarrow.csv.ParseOptions(delimiter=";")
     ).combine_chunks()
 
 

@@ -38,6 +38,7 @@ class Observed:
     categories: tuple[str, ...] = ()
     weights: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     unit: str | None = None
+    has_words: bool = False
 
 
 @dataclass
@@ -47,6 +48,12 @@ class Findings:
     columns: list[Observed] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     stray_words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def novelty(column: Observed, summary: Summary) -> float:
+    """Return the share of the rows whose category occurs about once."""
+    total, weights = summary.masses.sum(), column.weights.sum(1)
+    return float(weights[weights < 1.5 * total / summary.rows].sum() / total)
 
 
 def decide_kinds(summary: Summary, options: FeatureOptions) -> Findings:
@@ -127,7 +134,8 @@ def _decide(
             moments = column.moments
             if keys:
                 moments = add_moments(moments, moments_of(np.array(numbers, float), weights))
-            return _numbers(name, moments, (*missing, *words), column.unit)
+            has_words = bool(words) or (column.spellings is not None and len(column.spellings) > len(keys))
+            return _numbers(name, moments, (*missing, *words), column.unit, has_words)
         if has_numbers:
             return f"numbers mixed with text such as {quote(words or keys, 3)}"
         rows = summary.rows * weights.sum() / summary.masses.sum()
@@ -146,8 +154,7 @@ def _mostly_numbers(numbers: list[float | None], weights: np.ndarray) -> bool:
 
 
 def _numbers(
-    name: str, moments: np.ndarray | None, missing: tuple[str, ...], unit: str | None
-) -> Observed | str:
+    name: str, moments: np.ndarray | None, missing: tuple[str, ...], unit: str | None, has_words: bool) -> Observed | str:
     seen = (
         []
         if moments is None
@@ -157,7 +164,7 @@ def _numbers(
     if len(ends) < 2:
         return "constant" if ends else "empty"
     varied = len(ends) > 2 or any(row[3] for row in seen)
-    return Observed(name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit)
+    return Observed(name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words)
 
 
 def _ordinal(

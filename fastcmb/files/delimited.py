@@ -114,11 +114,9 @@ class DelimitedFile:
         try:
             yield from pyarrow.csv.open_csv(
                 self._stream,
-                pyarrow.csv.ReadOptions(
-                    False, _BLOCK_BYTES, self._skip, column_names=names, encoding=self._encoding
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, skip_rows=self._skip, column_names=names, encoding=self._encoding
                 ),
-                pyarrow.csv.ParseOptions(
-                    self.separator, newlines_in_values=True, invalid_row_handler=judge
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types, null_values=[""], strings_can_be_null=True

@@ -183,7 +183,7 @@ class CMBClassifier(TableClassifier):
             target=target_name(y),
             **about,
         )
-        self.table_ = with_profile(table, summary.sample, summary.rows)
+        self.table_ = with_profile(table, summary, findings)
         self.classes_ = labels.class_array(summary.labels, y)
         self.n_features_in_ = len(summary.columns)
         self._summary, self._members = summary, kept

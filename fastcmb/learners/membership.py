@@ -11,7 +11,7 @@ import numpy as np
 
 from fastcmb.columns.kinds import BOOLEAN, NOMINAL, Observed
 from fastcmb.columns.summary import moments_of
-from fastcmb.table.parts import Feature
+from fastcmb.table.parts import Feature, just_below
 
 _TIE = 1e-11  # quantities this close, for their scale, differ only by rounding
 
@@ -44,7 +44,7 @@ def membership(column: Observed, masses: np.ndarray, exact: bool) -> Membership:
             column, coefficient, winners[np.searchsorted(cuts, ranks)], exact, centres, span
         )
     feature = Feature(
-        column.name, column.kind, tuple(cuts), missing=column.missing, unit=column.unit
+        column.name, column.kind, tuple(cuts), missing=column.missing, unit=column.unit, has_words=column.has_words
     )
     return Membership(
         feature, coefficient, np.vstack([winners, np.ones(len(masses), bool)]), centres, span
@@ -121,7 +121,7 @@ def _nearest(centres: tuple[float, ...], spread: float) -> tuple[list[float], np
     members = [clusters[0]]
     for lower, upper in itertools.pairwise(clusters):
         middle = round(centres[lower[0]] / 2 + centres[upper[0]] / 2, digits) + 0.0
-        for cut, above in ((_just_below(middle), lower + upper), (middle, upper)):
+        for cut, above in ((just_below(middle), lower + upper), (middle, upper)):
             if cuts and cut <= cuts[-1]:  # centres an ulp apart leave no room for a bin
                 members[-1] = above
             else:
@@ -131,11 +131,6 @@ def _nearest(centres: tuple[float, ...], spread: float) -> tuple[list[float], np
     for row, classes in zip(winners, members, strict=True):
         row[classes] = True
     return cuts, winners
-
-
-def _just_below(value: float) -> float:
-    """Return the float below; under 0, the first that SQL engines do not read as 0."""
-    return math.nextafter(value, -math.inf) if value else -1e-300
 
 
 def _by_category(

@@ -12,6 +12,7 @@ from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import FEATURE, GRID, PAIR, PLAN, search_tree
 from fastcmb.kernels.memory import address_of, aligned_zeros
 from fastcmb.kernels.score import ROW, bin_rows, score_rows
+from fastcmb.kernels.terms import term_rows
 from fastcmb.kernels.vocabulary import Vocabulary
 from fastcmb.table.parts import Feature, Term
 
@@ -168,6 +169,16 @@ class Engine:
 
         self._spread(work, frame, 2 * len(self.features), n_jobs)
         return out
+
+    def terms(self, frame: Frame, terms: np.ndarray, top: int, out: np.ndarray, n_jobs: int | None) -> None:
+        """Fill the rows of ``out`` with each `TERM`'s values, or with the ``top`` largest."""
+
+        def work(bench: _Bench, part: Frame, epoch: int, start: int) -> None:
+            scratch = np.empty(ROW * (len(self.features) + top), np.int32)
+            target = address_of(out) + start * out.itemsize
+            bench.scanner.run(term_rows, part, epoch, self._address, address_of(terms), len(terms), address_of(scratch), top, target, out.strides[0])
+
+        self._spread(work, frame, 2 * len(self.features) + 4 * len(terms), n_jobs)
 
     def _spread(
         self,

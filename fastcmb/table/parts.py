@@ -30,6 +30,11 @@ def on_grid(points: Any) -> np.ndarray:
     return frozen(np.rint(np.asarray(points, np.float64) / GRID) * GRID + 0.0)
 
 
+def just_below(value: float) -> float:
+    """Return the float below; under 0, the first that SQL engines do not read as 0."""
+    return math.nextafter(value, -math.inf) if value else -1e-300
+
+
 @dataclass(frozen=True)
 class Feature:
     """A column and its bins.
@@ -48,6 +53,9 @@ class Feature:
         Set if the cuts are in microseconds (since 1970 UTC, for timestamps).
     exact : bool
         Whether letter case tells categories apart.
+    has_words : bool
+        Whether the training column mixed words or spaces with its numbers, so that a database
+        is likely to hold it as text.
     """
 
     name: str
@@ -57,6 +65,7 @@ class Feature:
     missing: tuple[str, ...] = ()
     unit: str | None = None
     exact: bool = False
+    has_words: bool = False
 
     def __post_init__(self) -> None:
         about = f"feature {self.name!r}"
@@ -104,7 +113,7 @@ class Feature:
             f"feature {self.name!r} lists a category twice",
         )
         bins |= {key_of(word, self.exact): self.missing_bin for word in ("", *self.missing)}
-        for alias, i in list(aliases(bins)):
+        for alias, i in [("nan", self.missing_bin), *aliases(bins)]:
             bins.setdefault(alias, i)
         return bins
 
@@ -166,6 +175,9 @@ class Profile:
     features, terms : tuple of ndarray
     score_cuts, scores : ndarray
         Bins of the positive class's score, and the weight in each.
+    novelty : tuple of float
+        For each feature, the share of rows whose category occurs once: the Good-Turing estimate
+        of how often new rows will be unseen.
     """
 
     rows: int
@@ -174,3 +186,4 @@ class Profile:
     terms: tuple[np.ndarray, ...]
     score_cuts: np.ndarray
     scores: np.ndarray
+    novelty: tuple[float, ...]

@@ -1,10 +1,9 @@
 """Record how the training rows fall into a table's bins."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from fastcmb.columns.summary import SamplePart
+from fastcmb.columns.kinds import Findings, novelty
+from fastcmb.columns.summary import Summary
 from fastcmb.table.parts import Profile, Term, frozen
 from fastcmb.table.vote_table import VoteTable
 
@@ -19,17 +18,14 @@ def cells_of(term: Term, bins: np.ndarray) -> np.ndarray:
     return cells
 
 
-def positive_scores(table: VoteTable, scores: np.ndarray) -> np.ndarray:
-    """Return the positive class's column of scores."""
-    return scores if scores.ndim == 1 else scores[:, table.classes.index(table.positive)]
-
-
-def with_profile(table: VoteTable, sample: Sequence[SamplePart], rows: int) -> VoteTable:
-    """Add the profile of a sample of ``rows`` training rows, whose groups are the classes."""
+def with_profile(table: VoteTable, summary: Summary, findings: Findings) -> VoteTable:
+    """Add the profile of the sample in a summary whose groups are the classes."""
+    sample, observed = summary.sample, {column.name: column for column in findings.columns}
+    new = tuple(novelty(observed[name], summary) for name in table.feature_names)
     frames = [part.table.select(table.feature_names) for part in sample]
     bins = np.concatenate([table.engine.bins(frame, 1) for frame in frames], axis=1)
     scores = np.concatenate(
-        [positive_scores(table, table.score(frame, n_jobs=1)) for frame in frames]
+        [table.positive_scores(table.score(frame, n_jobs=1)) for frame in frames]
     )
     classes = np.concatenate([part.groups for part in sample])
     weights = np.concatenate([part.weights for part in sample])
@@ -62,7 +58,7 @@ def with_profile(table: VoteTable, sample: Sequence[SamplePart], rows: int) -> V
     )
     by_score = weigh(np.searchsorted(cuts, scores), (len(cuts) + 1,))
     profiled = table.replace(
-        profile=Profile(rows, len(scores), features, tuple(terms), frozen(cuts), by_score)
+        profile=Profile(summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new)
     )
     vars(profiled)["engine"] = table.engine  # the bins and points are the same
     return profiled

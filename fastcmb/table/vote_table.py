@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from types import MappingProxyType
 from typing import Any
 
@@ -13,8 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns.frames import Frame, locate, open_source
+from fastcmb.columns.labels import find_class
 from fastcmb.kernels.threads import check_n_jobs
-from fastcmb.table import model_file
+from fastcmb.table import drift, listing, model_file, sql
+from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.engine import Engine
 from fastcmb.table.one_row import RowScorer
 from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
@@ -108,7 +111,7 @@ class VoteTable:
             shapes += [(*term.points.shape[:-1], count) for term in self.terms]
             shapes.append((len(profile.score_cuts) + 1, count))
             parts = [*profile.features, *profile.terms, profile.scores]
-            require([part.shape for part in parts] == shapes, "the profile does not match the bins")
+            require([part.shape for part in parts] == shapes and len(profile.novelty) == len(self.features), "the profile does not match the bins")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""
@@ -120,6 +123,12 @@ class VoteTable:
             f"<VoteTable from {self.learner or 'no learner'}: {len(self.features)} features, "
             f"{len(self.terms)} terms, positive class {self.positive!r}>"
         )
+
+    def __str__(self) -> str:
+        return listing.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return listing.as_html(self)
 
     @functools.cached_property
     def feature_names(self) -> list[str]:
@@ -134,6 +143,10 @@ class VoteTable:
     @functools.cached_property
     def _row_scorer(self) -> RowScorer:
         return RowScorer(self.engine, self.link == "logistic")
+
+    @functools.cached_property
+    def _explainers(self) -> dict[tuple[type, int], Any]:
+        return {}
 
     def replace(self, **changes: Any) -> "VoteTable":
         """Return a copy with some attributes changed, such as ``threshold``."""
@@ -209,6 +222,64 @@ class VoteTable:
             score = self.score({name: [record[name]] for name in self.feature_names})[0]
             return score if len(self.base) > 1 else float(score)
         return score
+
+    def explain(self, X: Any, *, label: Any = None, n_jobs: int | None = None) -> pa.Table:
+        """Return a column of points for each term, and ``base``; they sum to the raw score.
+
+        With more than two classes, the points are those of ``label`` (default: the positive one).
+        """
+        k = self.output_of(label)
+        if (Explainer, k) not in self._explainers:
+            points = [term.points[..., k] for term in self.terms]
+            self._explainers[Explainer, k] = Explainer(self.engine, self.terms, points, self.base[k])
+        return self._explainers[Explainer, k].explain(self.frames(X)[0], n_jobs)
+
+    def reasons(self, X: Any, top: int = 3, *, label: Any = None, n_jobs: int | None = None) -> pa.Table:
+        """Name the terms that raised each row's score most above the training average.
+
+        Returns the dictionary columns ``reason_1`` to ``reason_<top>``, with entries such as
+        ``"poutcome = success"``. A row with fewer such terms has nulls. ``label`` is as in `explain`.
+        """
+        require(isinstance(top, Integral) and 1 <= top <= 100, f"top must be a whole number from 1 to 100, not {top!r}")
+        k = self.output_of(label)
+        if (Reasoner, k) not in self._explainers:
+            points = [term.points[..., k] for term in self.terms]
+            if len(self.base) > 1 and self.link == "logistic":  # only the lead over the others counts
+                points = [own - term.points.mean(-1) for own, term in zip(points, self.terms, strict=True)]
+            self._explainers[Reasoner, k] = Reasoner(self.features, self.terms, points, self._need_profile())
+        return self._explainers[Reasoner, k].reasons(self.frames(X)[0], int(top), n_jobs)
+
+    def drift(self, X: Any, *, n_jobs: int | None = None) -> pa.Table:
+        """Compare rows with the training rows.
+
+        Returns a row for each feature and one for ``"(score)"``, with the population stability
+        index ``psi`` and the shares ``missing``, ``training_missing`` and ``unseen``.
+        """
+        return drift.measure(self, self._need_profile(), self.frames(X)[0], n_jobs)
+
+    def to_sql(self, dialect: str = "duckdb", *, label: Any = None) -> str:
+        """Write the score as one SQL expression over the feature columns.
+
+        ``dialect`` is duckdb, postgresql, sqlite or spark. ``label`` is as in `explain`.
+        """
+        return sql.expression(self, dialect, self.output_of(label))
+
+    def _need_profile(self) -> Profile:
+        if self.profile is None:
+            raise ValueError("this table has no training profile")
+        return self.profile
+
+    def output_of(self, label: Any = None) -> int:
+        """Return which of the table's outputs scores a class (default: the positive one)."""
+        positive = self.classes.index(self.positive)
+        index = positive if label is None else find_class(self.classes, label)
+        if index is None or (len(self.base) == 1 and index != positive):
+            raise ValueError(f"the table does not score the class {label!r}")
+        return index if len(self.base) > 1 else 0
+
+    def positive_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Return the positive class's column of what `score` returned."""
+        return scores if scores.ndim == 1 else scores[:, self.output_of()]
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the position in ``classes`` that each score decides for; ties go to the first."""

@@ -1,10 +1,14 @@
 """Put bins into words."""
 
 import datetime
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from fastcmb.columns.storage import TIMESTAMP
+from fastcmb.table.parts import Feature, just_below
 
 EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -25,3 +29,56 @@ def list_words(words: Sequence[str], most: int | None, separator: str = ", ") ->
     if most is None or len(words) <= most:
         return separator.join(words)
     return f"{separator.join(words[:most])} and {len(words) - most:,} more"
+
+
+def _is_just_below(cuts: Sequence[float], i: int) -> bool:
+    """Say whether a cut only serves to give the next one's value a bin of its own."""
+    return i + 1 < len(cuts) and cuts[i] == just_below(cuts[i + 1])
+
+
+def _range(feature: Feature, first: int, last: int) -> str:
+    cuts, name = feature.cuts or (), feature.name
+
+    def edge(i: int) -> str:
+        return write_number(cuts[i + _is_just_below(cuts, i)], feature.unit)
+
+    closed_below = first > 0 and _is_just_below(cuts, first - 1)
+    if closed_below and first == last:
+        return f"{name} = {edge(first)}"
+    if last == len(cuts):
+        return f"{name} {'>=' if closed_below else '>'} {edge(first - 1)}" if first else f"{name} has a value"
+    upper = f"{name} {'<' if _is_just_below(cuts, last) else '<='} {edge(last)}"
+    return f"{edge(first - 1)} {'<=' if closed_below else '<'} {upper}" if first else upper
+
+
+def describe(feature: Feature, bins: Iterable[int], most: int | None = 3) -> str:
+    """Say which values fall in some of a feature's bins, naming up to ``most`` categories."""
+    bins = sorted(bins)
+    if len(bins) == feature.n_bins:
+        return f"any {feature.name}"
+    ordinary = [i for i in bins if i < feature.missing_bin]
+    phrases = []
+    if feature.categories is None:
+        for _, run in itertools.groupby(enumerate(ordinary), lambda item: item[1] - item[0]):
+            members = [i for _, i in run]
+            phrases.append(_range(feature, members[0], members[-1]))
+    elif words := [word for i in ordinary for word in feature.categories[i]]:
+        words = [repr(word) if "," in word and len(words) > 1 else word for word in words]
+        phrases.append(f"{feature.name} = {words[0]}" if len(words) == 1 else f"{feature.name} in ({list_words(words, most)})")
+    gaps = [("missing", "unseen")[i - feature.missing_bin] for i in bins[len(ordinary) :]]
+    if gaps and not phrases:
+        return f"{feature.name} is {' or '.join(gaps)}"
+    return " or ".join(phrases + gaps)
+
+
+def describe_axis(feature: Feature, group: np.ndarray, size: int, most: int | None = 3) -> list[str]:
+    """Describe each position along one axis of a term."""
+    members: list[list[int]] = [[] for _ in range(size)]
+    for i, position in enumerate(group.tolist()):
+        members[position].append(i)
+    return [describe(feature, bins, most) for bins in members]
+
+
+def both(first: str, second: str) -> str:
+    """Join the conditions of a pair's cell."""
+    return " and ".join(f"({part})" if " or " in part else part for part in (first, second))

@@ -1,0 +1,1 @@
+"""Whole jobs over files: each is one call, and streams where it can."""

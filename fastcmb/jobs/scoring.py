@@ -1,0 +1,174 @@
+"""Score a file into another, in bounded memory."""
+
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.columns.frames import filter_rows
+from fastcmb.columns.spelling import key_of, quote, spell
+from fastcmb.files.options import MISSING_WORDS, ReadOptions
+from fastcmb.files.reading import DataFile
+from fastcmb.files.writing import open_output, output_format, refuse_overwrite
+from fastcmb.jobs.overlap import ahead
+from fastcmb.jobs.ranking import CallList
+from fastcmb.table.drift import broken_features
+from fastcmb.table.model_file import plain_label
+from fastcmb.table.vote_table import VoteTable, load
+
+Progress = Callable[[int, int | None], None]
+
+
+class BrokenFeedError(ValueError):
+    """A feature is missing or unseen far more often than in training."""
+
+
+@dataclass(frozen=True)
+class ScoreSummary:
+    """What a scoring job did. ``missing`` and ``unseen`` hold each feature's share of the rows."""
+
+    rows: int
+    written: int
+    seconds: float
+    missing: dict[str, float]
+    unseen: dict[str, float]
+    notes: list[str]
+
+
+def open_for(
+    table: VoteTable, path: str | os.PathLike[str], also: Sequence[str] = (), options: ReadOptions | None = None, missing_values: Sequence[str] = ()
+) -> tuple[VoteTable, DataFile]:
+    """Open a file to be scored. Return it with the table, which now knows its missing words."""
+    data = DataFile(path, [*table.feature_names, *also], options)
+    words = [*map(spell, missing_values), *(MISSING_WORDS if data.untyped else ())]
+    features = []
+    for feature in table.features:
+        known = set(map(key_of, feature.missing)) if feature.cuts is not None else feature.bins_by_key
+        spellings = {form: None for word in words for form in ((word, word.lower()) if feature.exact else (word,))}
+        new = [word for word in spellings if key_of(word, feature.exact) not in known]
+        features.append(dataclasses.replace(feature, missing=(*feature.missing, *new)) if new else feature)
+    return table.replace(features=tuple(features)), data
+
+
+def readings_of(table: VoteTable) -> dict[str, storage.Reading | None]:
+    """Say how the table reads each of its columns."""
+    return {feature.name: feature.reading for feature in table.features}
+
+
+def score_file(
+    model: VoteTable | str | os.PathLike[str],
+    data: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    keep: Sequence[str] = (),
+    reasons: int = 0,
+    top: int | None = None,
+    check_feed: bool = True,
+    missing_values: Sequence[str] = (),
+    options: ReadOptions | None = None,
+    output_type: str | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> ScoreSummary:
+    """Score a file into another, reading, scoring and writing at the same time.
+
+    The output holds the kept columns, ``score``, ``decision`` and any reasons; with more than two
+    classes, also ``score_<class>`` for each. On any failure an earlier output stays as it was.
+
+    Parameters
+    ----------
+    model : VoteTable or path
+    data, output : path
+        ``-`` is standard input or output.
+    keep : list of str
+        Columns to pass through unchanged.
+    reasons : int
+        How many reasons to add.
+    top : int, optional
+        Write only this many rows, highest score first, ties in input order.
+    check_feed : bool, default=True
+        Raise `BrokenFeedError` if a feature is missing or unseen far more than in training.
+    missing_values : list of str
+        More words that mean missing in this file.
+    options : ReadOptions, optional
+    output_type : str, optional
+        The output's format, where its name does not say.
+    n_jobs : int, optional
+    progress : callable, optional
+        Called with the rows done and, if known, the total.
+    """
+    started = time.perf_counter()
+    if top is not None and not (isinstance(top, Integral) and top > 0):
+        raise ValueError(f"top must be a whole number of 1 or more, not {top!r}")
+    output_format(output, output_type)
+    refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
+    keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    table, source = open_for(model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values)
+    job = _Job(table, reasons, top, n_jobs)
+    written = 0
+    results = ahead(job.results(ahead(source.batches(readings_of(table), keep))))
+    with contextlib.closing(results), open_output(output, output_type) as write:
+        for batch in results:
+            if batch is not None:
+                write(batch)
+                written += batch.num_rows
+            if progress:
+                progress(job.rows, source.rows)
+        if check_feed and (problems := broken_features(table, job.gaps, job.rows)):
+            raise BrokenFeedError(f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, pass --no-feed-check")
+        if job.calls:
+            best = job.calls.best()
+            written = best.num_rows
+            for batch in best.to_batches(1 << 16) or [pa.RecordBatch.from_pylist([], best.schema)]:
+                write(batch)
+    missing, unseen = (dict(zip(table.feature_names, shares, strict=True)) for shares in (job.gaps.T / max(job.rows, 1)).tolist())
+    return ScoreSummary(job.rows, written, time.perf_counter() - started, missing, unseen, source.notes)
+
+
+class _Job:
+    """The middle stage: from batches of features to batches of output."""
+
+    def __init__(self, table: VoteTable, reasons: int, top: int | None, n_jobs: int | None) -> None:
+        self._table, self._reasons, self._n_jobs = table, reasons, n_jobs
+        self.calls = CallList(top) if top else None
+        self.rows, self.gaps = 0, np.zeros((len(table.features), 2), np.int64)
+        labels = [plain_label(label) for label in table.classes]
+        self._labels = pa.array(labels if len(set(map(type, labels))) == 1 else list(map(spell, labels)))
+
+    def results(self, batches: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]) -> Iterator[pa.RecordBatch | None]:
+        """Yield the output for each batch, or None if it went to the call list."""
+        table = self._table
+        for features, kept in batches:
+            scores = np.empty((features.num_rows, *table.base.shape * (len(table.base) > 1)))
+            table.engine.score(features, scores, table.link == "logistic", self._n_jobs, self.gaps)
+            self.rows += len(scores)
+            if self.calls:
+                chosen = self.calls.contenders(table.positive_scores(scores))
+                features, kept, scores = filter_rows(features, chosen), filter_rows(kept, chosen), scores[chosen]
+            batch = self._output(features, kept, scores)
+            if self.calls:
+                self.calls.add(batch)
+            yield None if self.calls else batch
+
+    def _output(self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray) -> pa.RecordBatch:
+        table = self._table
+        decisions = pa.DictionaryArray.from_arrays(pa.array(table.decide(scores)), self._labels, safe=False)
+        added = {"score": pa.array(table.positive_scores(scores)), "decision": decisions if storage.is_text(decisions.type) else decisions.dictionary_decode()}
+        if scores.ndim == 2:
+            added |= {f"score_{spell(label)}": pa.array(column) for label, column in zip(table.classes, scores.T, strict=True)}
+        if self._reasons:
+            words = table.reasons(features, self._reasons, n_jobs=self._n_jobs)
+            added |= dict(zip(words.column_names, words.columns, strict=True))
+        if clash := [name for name in kept.schema.names if name in added]:
+            raise ValueError(f"cannot keep {quote(clash)}: the output has its own column of that name")
+        # A dictionary may change from batch to batch, which the output formats do not all allow.
+        plain = [column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column for column in kept.columns]
+        arrays = [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in (*plain, *added.values())]
+        return pa.record_batch(arrays, [*kept.schema.names, *added])
