@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastcmb.learners.cmb import CMBClassifier as CMBClassifier
+    from fastcmb.learners.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
     from fastcmb.table.vote_table import VoteTable as VoteTable
     from fastcmb.table.vote_table import load as load
 
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "CMBClassifier": "learners.cmb",
+    "ScorecardClassifier": "learners.scorecard.classifier",
     "VoteTable": "table.vote_table",
     "load": "table.vote_table",
 }

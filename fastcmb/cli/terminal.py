@@ -26,4 +26,6 @@ class Progress:
             return
         self._shown = time.monotonic()
         line = f"{self._action}: {done:,}" + (f" of {total:,}" if total else "") + f" {self._unit}"
-        print(_CLEAR * live + printable(line), end="" if live else "\n", file=sys.stderr, flush=True)
+        print(
+            _CLEAR * live + printable(line), end="" if live else "\n", file=sys.stderr, flush=True
+        )

@@ -134,7 +134,9 @@ def _decide(
             moments = column.moments
             if keys:
                 moments = add_moments(moments, moments_of(np.array(numbers, float), weights))
-            has_words = bool(words) or (column.spellings is not None and len(column.spellings) > len(keys))
+            has_words = bool(words) or (
+                column.spellings is not None and len(column.spellings) > len(keys)
+            )
             return _numbers(name, moments, (*missing, *words), column.unit, has_words)
         if has_numbers:
             return f"numbers mixed with text such as {quote(words or keys, 3)}"
@@ -154,7 +156,12 @@ def _mostly_numbers(numbers: list[float | None], weights: np.ndarray) -> bool:
 
 
 def _numbers(
-    name: str, moments: np.ndarray | None, missing: tuple[str, ...], unit: str | None, has_words: bool) -> Observed | str:
+    name: str,
+    moments: np.ndarray | None,
+    missing: tuple[str, ...],
+    unit: str | None,
+    has_words: bool,
+) -> Observed | str:
     seen = (
         []
         if moments is None
@@ -164,7 +171,9 @@ def _numbers(
     if len(ends) < 2:
         return "constant" if ends else "empty"
     varied = len(ends) > 2 or any(row[3] for row in seen)
-    return Observed(name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words)
+    return Observed(
+        name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words
+    )
 
 
 def _ordinal(

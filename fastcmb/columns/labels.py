@@ -91,6 +91,15 @@ class LabelCoder:
             self.labels += map(_unspeller(column), new)
         return codes
 
+    def positions(self, column: pa.Array | pa.ChunkedArray, classes: Sequence[Any]) -> np.ndarray:
+        """Return each row's position among the classes, as bytes."""
+        return self.positions_of(self.code(column), classes)
+
+    def positions_of(self, codes: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+        """Turn codes into positions; a label that is no class has only rows without weight."""
+        keys = {label_key(label): i for i, label in enumerate(classes)}
+        return np.array([keys.get(label_key(label), 0) for label in self.labels], np.uint8)[codes]
+
 
 def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
     """Return the function from a label's spelling back to its value."""
@@ -178,10 +187,7 @@ def code_classes(y: Any) -> tuple[np.ndarray, list[Any]]:
     coder = LabelCoder()
     codes = coder.code(one_column(y, "y"))
     classes = classes_of(coder.labels, np.bincount(codes, minlength=len(coder.labels)).tolist())
-    keys = {label_key(label): i for i, label in enumerate(classes)}
-    return np.array([keys.get(label_key(label), 0) for label in coder.labels], np.int32)[
-        codes
-    ], classes
+    return coder.positions_of(codes, classes), classes
 
 
 def class_array(classes: Sequence[Any], y: Any = None) -> np.ndarray:

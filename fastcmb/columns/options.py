@@ -19,6 +19,17 @@ def _listed(values: Any) -> list[Any]:
     )
 
 
+def resolve_column(column: Any, names: Sequence[str], argument: str) -> str:
+    """Return the name of the column that an argument gives by name or by position."""
+    if str(column) in names:
+        return str(column)
+    if isinstance(column, Integral) and 0 <= int(column) < len(names):
+        return names[int(column)]
+    raise ValueError(
+        f"{argument} names the column {column!r}, which is absent from the data: {quote(names, 20)}"
+    )
+
+
 @dataclass(frozen=True)
 class FeatureOptions:
     """The feature arguments of an estimator, checked against the columns' names."""
@@ -35,13 +46,7 @@ class FeatureOptions:
         known = set(names)
 
         def resolve(column: Any, argument: str) -> str:
-            if str(column) in known:
-                return str(column)
-            if isinstance(column, Integral) and 0 <= int(column) < len(names):
-                return names[int(column)]
-            raise ValueError(
-                f"{argument} names the column {column!r}, which is absent from the data: {quote(names, 20)}"
-            )
+            return column if column in known else resolve_column(column, names, argument)
 
         def spelled(argument: str, mapping: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
             return {

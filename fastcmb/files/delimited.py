@@ -114,9 +114,15 @@ class DelimitedFile:
         try:
             yield from pyarrow.csv.open_csv(
                 self._stream,
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, skip_rows=self._skip, column_names=names, encoding=self._encoding
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=_BLOCK_BYTES,
+                    skip_rows=self._skip,
+                    column_names=names,
+                    encoding=self._encoding,
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types, null_values=[""], strings_can_be_null=True

@@ -52,7 +52,8 @@ class _Writer:
                 name if name[:1] not in "=+-@\t\r" else f"'{name}" for name in batch.schema.names
             ]
             batch = pa.record_batch(list(map(_as_text_cells, batch.columns)), names)
-            options = pyarrow.csv.WriteOptions(include_header=self._writer is None,
+            options = pyarrow.csv.WriteOptions(
+                include_header=self._writer is None,
                 batch_size=1 << 13,
                 delimiter="," if self._kind == "csv" else "\t",
             )
@@ -122,18 +123,28 @@ def output_format(
     return str(kind), compression
 
 
-def refuse_overwrite(output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]) -> None:
+def refuse_overwrite(
+    output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]
+) -> None:
     """Refuse an output that is an input, or that the same job would read as one next time."""
     if output == "-":
         return
     target = Path(output).resolve()
     for source in inputs:
         files = [sys.stdin.fileno() if file == "-" else file for file in files_of(source)]
-        if target.is_file() and any(os.path.samestat(target.stat(), os.stat(file)) for file in files):
-            raise ValueError(f"the output {os.fspath(output)!r} is also an input; choose another path")
+        if target.is_file() and any(
+            os.path.samestat(target.stat(), os.stat(file)) for file in files
+        ):
+            raise ValueError(
+                f"the output {os.fspath(output)!r} is also an input; choose another path"
+            )
         pattern = Path(source).resolve()
-        if pattern in target.parents or (not pattern.exists() and source != "-" and target.match(str(pattern))):
-            raise ValueError(f"the output {os.fspath(output)!r} lies among the input files; choose another path")
+        if pattern in target.parents or (
+            not pattern.exists() and source != "-" and target.match(str(pattern))
+        ):
+            raise ValueError(
+                f"the output {os.fspath(output)!r} lies among the input files; choose another path"
+            )
 
 
 @contextlib.contextmanager

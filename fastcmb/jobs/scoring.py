@@ -43,17 +43,29 @@ class ScoreSummary:
 
 
 def open_for(
-    table: VoteTable, path: str | os.PathLike[str], also: Sequence[str] = (), options: ReadOptions | None = None, missing_values: Sequence[str] = ()
+    table: VoteTable,
+    path: str | os.PathLike[str],
+    also: Sequence[str] = (),
+    options: ReadOptions | None = None,
+    missing_values: Sequence[str] = (),
 ) -> tuple[VoteTable, DataFile]:
     """Open a file to be scored. Return it with the table, which now knows its missing words."""
     data = DataFile(path, [*table.feature_names, *also], options)
     words = [*map(spell, missing_values), *(MISSING_WORDS if data.untyped else ())]
     features = []
     for feature in table.features:
-        known = set(map(key_of, feature.missing)) if feature.cuts is not None else feature.bins_by_key
-        spellings = {form: None for word in words for form in ((word, word.lower()) if feature.exact else (word,))}
+        known = (
+            set(map(key_of, feature.missing)) if feature.cuts is not None else feature.bins_by_key
+        )
+        spellings = {
+            form: None
+            for word in words
+            for form in ((word, word.lower()) if feature.exact else (word,))
+        }
         new = [word for word in spellings if key_of(word, feature.exact) not in known]
-        features.append(dataclasses.replace(feature, missing=(*feature.missing, *new)) if new else feature)
+        features.append(
+            dataclasses.replace(feature, missing=(*feature.missing, *new)) if new else feature
+        )
     return table.replace(features=tuple(features)), data
 
 
@@ -110,7 +122,9 @@ def score_file(
     output_format(output, output_type)
     refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
     keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
-    table, source = open_for(model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values)
+    table, source = open_for(
+        model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values
+    )
     job = _Job(table, reasons, top, n_jobs)
     written = 0
     results = ahead(job.results(ahead(source.batches(readings_of(table), keep))))
@@ -122,14 +136,21 @@ def score_file(
             if progress:
                 progress(job.rows, source.rows)
         if check_feed and (problems := broken_features(table, job.gaps, job.rows)):
-            raise BrokenFeedError(f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, pass --no-feed-check")
+            raise BrokenFeedError(
+                f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, pass --no-feed-check"
+            )
         if job.calls:
             best = job.calls.best()
             written = best.num_rows
             for batch in best.to_batches(1 << 16) or [pa.RecordBatch.from_pylist([], best.schema)]:
                 write(batch)
-    missing, unseen = (dict(zip(table.feature_names, shares, strict=True)) for shares in (job.gaps.T / max(job.rows, 1)).tolist())
-    return ScoreSummary(job.rows, written, time.perf_counter() - started, missing, unseen, source.notes)
+    missing, unseen = (
+        dict(zip(table.feature_names, shares, strict=True))
+        for shares in (job.gaps.T / max(job.rows, 1)).tolist()
+    )
+    return ScoreSummary(
+        job.rows, written, time.perf_counter() - started, missing, unseen, source.notes
+    )
 
 
 class _Job:
@@ -140,9 +161,13 @@ class _Job:
         self.calls = CallList(top) if top else None
         self.rows, self.gaps = 0, np.zeros((len(table.features), 2), np.int64)
         labels = [plain_label(label) for label in table.classes]
-        self._labels = pa.array(labels if len(set(map(type, labels))) == 1 else list(map(spell, labels)))
+        self._labels = pa.array(
+            labels if len(set(map(type, labels))) == 1 else list(map(spell, labels))
+        )
 
-    def results(self, batches: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]) -> Iterator[pa.RecordBatch | None]:
+    def results(
+        self, batches: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]
+    ) -> Iterator[pa.RecordBatch | None]:
         """Yield the output for each batch, or None if it went to the call list."""
         table = self._table
         for features, kept in batches:
@@ -151,24 +176,48 @@ class _Job:
             self.rows += len(scores)
             if self.calls:
                 chosen = self.calls.contenders(table.positive_scores(scores))
-                features, kept, scores = filter_rows(features, chosen), filter_rows(kept, chosen), scores[chosen]
+                features, kept, scores = (
+                    filter_rows(features, chosen),
+                    filter_rows(kept, chosen),
+                    scores[chosen],
+                )
             batch = self._output(features, kept, scores)
             if self.calls:
                 self.calls.add(batch)
             yield None if self.calls else batch
 
-    def _output(self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray) -> pa.RecordBatch:
+    def _output(
+        self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray
+    ) -> pa.RecordBatch:
         table = self._table
-        decisions = pa.DictionaryArray.from_arrays(pa.array(table.decide(scores)), self._labels, safe=False)
-        added = {"score": pa.array(table.positive_scores(scores)), "decision": decisions if storage.is_text(decisions.type) else decisions.dictionary_decode()}
+        decisions = pa.DictionaryArray.from_arrays(
+            pa.array(table.decide(scores)), self._labels, safe=False
+        )
+        added = {
+            "score": pa.array(table.positive_scores(scores)),
+            "decision": decisions
+            if storage.is_text(decisions.type)
+            else decisions.dictionary_decode(),
+        }
         if scores.ndim == 2:
-            added |= {f"score_{spell(label)}": pa.array(column) for label, column in zip(table.classes, scores.T, strict=True)}
+            added |= {
+                f"score_{spell(label)}": pa.array(column)
+                for label, column in zip(table.classes, scores.T, strict=True)
+            }
         if self._reasons:
             words = table.reasons(features, self._reasons, n_jobs=self._n_jobs)
             added |= dict(zip(words.column_names, words.columns, strict=True))
         if clash := [name for name in kept.schema.names if name in added]:
-            raise ValueError(f"cannot keep {quote(clash)}: the output has its own column of that name")
+            raise ValueError(
+                f"cannot keep {quote(clash)}: the output has its own column of that name"
+            )
         # A dictionary may change from batch to batch, which the output formats do not all allow.
-        plain = [column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column for column in kept.columns]
-        arrays = [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in (*plain, *added.values())]
+        plain = [
+            column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+            for column in kept.columns
+        ]
+        arrays = [
+            column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+            for column in (*plain, *added.values())
+        ]
         return pa.record_batch(arrays, [*kept.schema.names, *added])

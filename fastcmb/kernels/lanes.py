@@ -260,7 +260,7 @@ def _permute(builder: Any, table: Any, indices: Any, bits: int, size: int) -> An
         return builder.call(permute, [low, indices, high])
     half = size // 2
     return builder.select(
-        builder.icmp_unsigned("<", indices, kind([half] * kind.count)),
+        builder.icmp_unsigned("==", builder.and_(indices, kind([half] * kind.count)), kind(None)),
         _permute(builder, table, indices, bits, half),
         _permute(builder, builder.gep(table, [_INT32(half)]), indices, bits, half),
     )

@@ -16,7 +16,14 @@ TERM = layout("first first_map first_size second second_map second_size values s
 
 @kernel
 def term_rows(
-    cursor_at: int, plan_at: int, terms: int, n_terms: int, scratch: int, top: int, out: int, stride: int
+    cursor_at: int,
+    plan_at: int,
+    terms: int,
+    n_terms: int,
+    scratch: int,
+    top: int,
+    out: int,
+    stride: int,
 ) -> None:
     """Write each term's float64 value or, with ``top``, the ``top`` largest int32 values.
 
@@ -39,7 +46,9 @@ def term_rows(
                 cells = lookup(pointer(term.first_map, np.int32), found, term.first_size)
                 if term.second >= 0:
                     found = load(bins, ROW * term.second + i)
-                    cells = cells + lookup(pointer(term.second_map, np.int32), found, term.second_size)
+                    cells = cells + lookup(
+                        pointer(term.second_map, np.int32), found, term.second_size
+                    )
                 if not top:
                     points = lookup(pointer(term.values, np.float64), cells, term.size)
                     store(pointer(cursor.numbers, np.float64), i, points)

@@ -44,7 +44,12 @@ def membership(column: Observed, masses: np.ndarray, exact: bool) -> Membership:
             column, coefficient, winners[np.searchsorted(cuts, ranks)], exact, centres, span
         )
     feature = Feature(
-        column.name, column.kind, tuple(cuts), missing=column.missing, unit=column.unit, has_words=column.has_words
+        column.name,
+        column.kind,
+        tuple(cuts),
+        missing=column.missing,
+        unit=column.unit,
+        has_words=column.has_words,
     )
     return Membership(
         feature, coefficient, np.vstack([winners, np.ones(len(masses), bool)]), centres, span

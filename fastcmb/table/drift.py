@@ -27,31 +27,49 @@ def stability_index(expected: np.ndarray, found: np.ndarray) -> float:
 
 
 def _missing_shares(table: "VoteTable", profile: Profile) -> list[float]:
-    return [float(weights[feature.missing_bin].sum() / weights.sum()) for feature, weights in zip(table.features, profile.features, strict=True)]
+    return [
+        float(weights[feature.missing_bin].sum() / weights.sum())
+        for feature, weights in zip(table.features, profile.features, strict=True)
+    ]
 
 
-def measure(table: "VoteTable", profile: Profile, frames: Iterable[Frame], n_jobs: int | None) -> pa.Table:
+def measure(
+    table: "VoteTable", profile: Profile, frames: Iterable[Frame], n_jobs: int | None
+) -> pa.Table:
     """Compare the rows' bins and scores with the profile."""
     counts = [np.zeros(len(weights), np.int64) for weights in (*profile.features, profile.scores)]
 
     def count(frame: Frame) -> list[np.ndarray]:
         scores = np.empty((frame.num_rows, table.engine.outputs))
         table.engine.score(frame, scores, table.link == "logistic", 1)
-        bins = [*table.engine.bins(frame, 1), np.searchsorted(profile.score_cuts, scores[:, table.output_of()])]
-        return [np.bincount(row, minlength=len(total)) for row, total in zip(bins, counts, strict=True)]
+        bins = [
+            *table.engine.bins(frame, 1),
+            np.searchsorted(profile.score_cuts, scores[:, table.output_of()]),
+        ]
+        return [
+            np.bincount(row, minlength=len(total)) for row, total in zip(bins, counts, strict=True)
+        ]
 
     for frame in frames:
         tasks, workers = divide(frame.num_rows, 4 * len(counts), n_jobs)
-        for found in threads.run(lambda task, frame=frame: count(rows_of(frame, *task)), tasks, workers):  # type: ignore[misc]
+        for found in threads.run(
+            lambda task, frame=frame: count(rows_of(frame, *task)), tasks, workers
+        ):  # type: ignore[misc]
             counts = [total + part for total, part in zip(counts, found, strict=True)]
     rows = counts[-1].sum()
     if not rows:
         raise ValueError("there are no rows to compare with the training rows")
-    gaps = [total[feature.missing_bin :] / rows for feature, total in zip(table.features, counts, strict=False)]
+    gaps = [
+        total[feature.missing_bin :] / rows
+        for feature, total in zip(table.features, counts, strict=False)
+    ]
     return pa.table(
         {
             "feature": [*table.feature_names, SCORE],
-            "psi": [stability_index(old.sum(1), new) for old, new in zip((*profile.features, profile.scores), counts, strict=True)],
+            "psi": [
+                stability_index(old.sum(1), new)
+                for old, new in zip((*profile.features, profile.scores), counts, strict=True)
+            ],
             "missing": pa.array([*(shares[0] for shares in gaps), None], pa.float64()),
             "training_missing": pa.array([*_missing_shares(table, profile), None], pa.float64()),
             "unseen": pa.array([*(shares[1:].sum() for shares in gaps), None], pa.float64()),
@@ -68,10 +86,21 @@ def broken_features(table: "VoteTable", gaps: np.ndarray, rows: int) -> list[str
     if table.profile is None or rows < _FEWEST_ROWS:
         return []
     problems = []
-    usual = zip(table.features, _missing_shares(table, table.profile), table.profile.novelty, gaps / rows, strict=True)
+    usual = zip(
+        table.features,
+        _missing_shares(table, table.profile),
+        table.profile.novelty,
+        gaps / rows,
+        strict=True,
+    )
     for feature, missing, novelty, shares in usual:
-        limits = missing + min(_MISSING_MARGIN, 0.8 * (1 - missing)), novelty + min(novelty + _UNSEEN_MARGIN, 0.8 * (1 - novelty))
-        for what, share, limit, before in zip(("missing", "unseen"), shares, limits, (missing, novelty), strict=True):
+        limits = (
+            missing + min(_MISSING_MARGIN, 0.8 * (1 - missing)),
+            novelty + min(novelty + _UNSEEN_MARGIN, 0.8 * (1 - novelty)),
+        )
+        for what, share, limit, before in zip(
+            ("missing", "unseen"), shares, limits, (missing, novelty), strict=True
+        ):
             if share > limit + 3 * np.sqrt(max(limit * (1 - limit), 0) / rows):
                 problems.append(f"{feature.name!r} is {share:.0%} {what} ({before:.0%} expected)")
     return problems

@@ -170,13 +170,26 @@ class Engine:
         self._spread(work, frame, 2 * len(self.features), n_jobs)
         return out
 
-    def terms(self, frame: Frame, terms: np.ndarray, top: int, out: np.ndarray, n_jobs: int | None) -> None:
+    def terms(
+        self, frame: Frame, terms: np.ndarray, top: int, out: np.ndarray, n_jobs: int | None
+    ) -> None:
         """Fill the rows of ``out`` with each `TERM`'s values, or with the ``top`` largest."""
 
         def work(bench: _Bench, part: Frame, epoch: int, start: int) -> None:
             scratch = np.empty(ROW * (len(self.features) + top), np.int32)
             target = address_of(out) + start * out.itemsize
-            bench.scanner.run(term_rows, part, epoch, self._address, address_of(terms), len(terms), address_of(scratch), top, target, out.strides[0])
+            bench.scanner.run(
+                term_rows,
+                part,
+                epoch,
+                self._address,
+                address_of(terms),
+                len(terms),
+                address_of(scratch),
+                top,
+                target,
+                out.strides[0],
+            )
 
         self._spread(work, frame, 2 * len(self.features) + 4 * len(terms), n_jobs)
 

@@ -24,9 +24,18 @@ class _TermValues:
         for term, table in zip(terms, values, strict=True):
             axes = [
                 (j, self._hold((group * step).astype(np.int32)), len(group))
-                for j, group, step in zip(term.features, term.groups, (table[0].size, 1), strict=False)
+                for j, group, step in zip(
+                    term.features, term.groups, (table[0].size, 1), strict=False
+                )
             ]
-            rows.append((*axes[0], *(axes[1] if len(axes) == 2 else (-1, 0, 0)), self._hold(table.ravel()), table.size))
+            rows.append(
+                (
+                    *axes[0],
+                    *(axes[1] if len(axes) == 2 else (-1, 0, 0)),
+                    self._hold(table.ravel()),
+                    table.size,
+                )
+            )
         self._terms = np.array(rows, TERM)
 
     def _hold(self, array: np.ndarray) -> int:
@@ -53,14 +62,24 @@ def term_names(features: Sequence[Feature], terms: Sequence[Term]) -> list[str]:
 class Explainer:
     """Gives the points of each term for one class."""
 
-    def __init__(self, engine: Engine, terms: Sequence[Term], points: Sequence[np.ndarray], base: float) -> None:
+    def __init__(
+        self, engine: Engine, terms: Sequence[Term], points: Sequence[np.ndarray], base: float
+    ) -> None:
         self._values, self._base = _TermValues(engine, terms, points), base
-        self._schema = pa.schema([(name, pa.float64()) for name in [*term_names(engine.features, terms), "base"]])
+        self._schema = pa.schema(
+            [(name, pa.float64()) for name in [*term_names(engine.features, terms), "base"]]
+        )
 
     def explain(self, frames: Iterable[Frame], n_jobs: int | None) -> pa.Table:
         """Return a column for each term, and the base."""
         batches = [
-            pa.record_batch([*map(pa.array, self._values.of(frame, 0, n_jobs)), pa.array(np.full(frame.num_rows, self._base))], self._schema)
+            pa.record_batch(
+                [
+                    *map(pa.array, self._values.of(frame, 0, n_jobs)),
+                    pa.array(np.full(frame.num_rows, self._base)),
+                ],
+                self._schema,
+            )
             for frame in frames
         ]
         return pa.Table.from_batches(batches, self._schema)
@@ -72,18 +91,33 @@ class Reasoner:
     A row's reasons are then its highest ranks, and a rank is an index into one dictionary.
     """
 
-    def __init__(self, features: Sequence[Feature], terms: Sequence[Term], points: Sequence[np.ndarray], profile: Profile) -> None:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        terms: Sequence[Term],
+        points: Sequence[np.ndarray],
+        profile: Profile,
+    ) -> None:
         # Give each category its own bin, so that a reason names the row's value and not its group.
         single = [_one_category_a_bin(feature) for feature in features]
         finer, gains, phrases = [], [], []
         for term, table, weights in zip(terms, points, profile.terms, strict=True):
             shares = weights.sum(-1) / weights.sum()
             gain = np.round(table - (table * shares).sum(), 11)
-            groups = [group[single[j][1]] for j, group in zip(term.features, term.groups, strict=True)]
+            groups = [
+                group[single[j][1]] for j, group in zip(term.features, term.groups, strict=True)
+            ]
             if len(groups) == 1 and features[term.features[0]].cuts is None:
                 gain, groups = gain[groups[0]], [np.arange(len(groups[0]))]
-            axes = [wording.describe_axis(single[j][0], group, size) for j, group, size in zip(term.features, groups, gain.shape, strict=True)]
-            phrases += axes[0] if len(axes) == 1 else [wording.both(a, b) for a in axes[0] for b in axes[1]]
+            axes = [
+                wording.describe_axis(single[j][0], group, size)
+                for j, group, size in zip(term.features, groups, gain.shape, strict=True)
+            ]
+            phrases += (
+                axes[0]
+                if len(axes) == 1
+                else [wording.both(a, b) for a in axes[0] for b in axes[1]]
+            )
             finer.append(Term(term.features, np.zeros((*gain.shape, 1)), tuple(groups)))
             gains.append(gain)
         flat = np.concatenate([np.zeros(0), *(gain.ravel() for gain in gains)])
@@ -103,7 +137,9 @@ class Reasoner:
 
     def reasons(self, frames: Iterable[Frame], top: int, n_jobs: int | None) -> pa.Table:
         """Return ``top`` dictionary columns; a row with fewer reasons has nulls."""
-        schema = pa.schema([(f"reason_{i + 1}", pa.dictionary(pa.int32(), pa.string())) for i in range(top)])
+        schema = pa.schema(
+            [(f"reason_{i + 1}", pa.dictionary(pa.int32(), pa.string())) for i in range(top)]
+        )
         batches = []
         for frame in frames:
             ranks = self._values.of(frame, top, n_jobs)
@@ -112,8 +148,13 @@ class Reasoner:
         return pa.Table.from_batches(batches, schema)
 
     def _column(self, indices: np.ndarray) -> pa.Array:
-        buffers = [pa.py_buffer(np.packbits(indices >= 0, bitorder="little")), pa.py_buffer(np.maximum(indices, 0, out=indices))]
-        return pa.DictionaryArray.from_arrays(pa.Array.from_buffers(pa.int32(), len(indices), buffers), self._words, safe=False)
+        buffers = [
+            pa.py_buffer(np.packbits(indices >= 0, bitorder="little")),
+            pa.py_buffer(np.maximum(indices, 0, out=indices)),
+        ]
+        return pa.DictionaryArray.from_arrays(
+            pa.Array.from_buffers(pa.int32(), len(indices), buffers), self._words, safe=False
+        )
 
 
 def _one_category_a_bin(feature: Feature) -> tuple[Feature, np.ndarray]:
@@ -121,4 +162,6 @@ def _one_category_a_bin(feature: Feature) -> tuple[Feature, np.ndarray]:
     if feature.categories is None:
         return feature, np.arange(feature.n_bins)
     words = tuple((word,) for group in feature.categories for word in group)
-    return dataclasses.replace(feature, categories=words), np.repeat(np.arange(feature.n_bins), [*map(len, feature.categories), 1, 1])
+    return dataclasses.replace(feature, categories=words), np.repeat(
+        np.arange(feature.n_bins), [*map(len, feature.categories), 1, 1]
+    )

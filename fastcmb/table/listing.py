@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
 
-def term_lines(table: "VoteTable", index: int, most: int | None) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
+def term_lines(
+    table: "VoteTable", index: int, most: int | None
+) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
     """Yield a term's lines: the condition, its points, and its training weight by class.
 
     Cells of a pair that lie in one row and have equal points share a line.
@@ -23,7 +25,9 @@ def term_lines(table: "VoteTable", index: int, most: int | None) -> Iterator[tup
     term = table.terms[index]
     weights = None if table.profile is None else table.profile.terms[index]
     features = [table.features[j] for j in term.features]
-    for i, first in enumerate(wording.describe_axis(features[0], term.groups[0], len(term.points), most)):
+    for i, first in enumerate(
+        wording.describe_axis(features[0], term.groups[0], len(term.points), most)
+    ):
         if not first:
             continue
         if len(features) == 1:
@@ -33,9 +37,15 @@ def term_lines(table: "VoteTable", index: int, most: int | None) -> Iterator[tup
         for j, points in enumerate(term.points[i]):
             alike.setdefault(points.tobytes(), []).append(j)
         for cells in alike.values():
-            second = wording.describe(features[1], np.flatnonzero(np.isin(term.groups[1], cells)).tolist(), most)
+            second = wording.describe(
+                features[1], np.flatnonzero(np.isin(term.groups[1], cells)).tolist(), most
+            )
             condition = first if len(alike) == 1 else wording.both(first, second)
-            yield condition, term.points[i, cells[0]], None if weights is None else weights[i, cells].sum(0)
+            yield (
+                condition,
+                term.points[i, cells[0]],
+                None if weights is None else weights[i, cells].sum(0),
+            )
 
 
 def _grid(table: "VoteTable", most: int | None) -> Grid:
@@ -50,11 +60,17 @@ def _grid(table: "VoteTable", most: int | None) -> Grid:
         rate = f"{weights[positive] / mass:.1%}" if weights is not None and mass else ""
         return [*(f"{value:+.{digits}f}" for value in points), share, rate]
 
-    rows = [["base", "every row", *figures(table.base, table.profile and table.profile.scores.sum(0))]]
+    rows = [
+        ["base", "every row", *figures(table.base, table.profile and table.profile.scores.sum(0))]
+    ]
     for index, name in enumerate(term_names(table.features, table.terms)):
         for line, (condition, points, weights) in enumerate(term_lines(table, index, most)):
             rows.append(["" if line else name, condition, *figures(points, weights)])
-    heads = ["points"] if len(table.base) == 1 else [f"points: {spell(label)}" for label in table.classes]
+    heads = (
+        ["points"]
+        if len(table.base) == 1
+        else [f"points: {spell(label)}" for label in table.classes]
+    )
     return Grid(["term", "bin", *heads, "share", "rate"], rows, left=2)
 
 
@@ -65,11 +81,17 @@ def _notes(table: "VoteTable") -> list[str]:
         rule = "The score is the probability 1 / (1 + exp(-sum))."
     else:
         rule = "A class's probability is its exp(sum) over the total of all the classes'."
-    notes = [f"Positive class: {spell(table.positive)}. Add the base and one line of each term. {rule}"]
+    notes = [
+        f"Positive class: {spell(table.positive)}. Add the base and one line of each term. {rule}"
+    ]
     if table.threshold is not None:
-        notes.append(f"The decision is {spell(table.positive)} above a score of {table.threshold:.6g}.")
+        notes.append(
+            f"The decision is {spell(table.positive)} above a score of {table.threshold:.6g}."
+        )
     if profile := table.profile:
-        source = f"a sample of {profile.sampled:,} of the" if profile.sampled < profile.rows else "the"
+        source = (
+            f"a sample of {profile.sampled:,} of the" if profile.sampled < profile.rows else "the"
+        )
         notes.append(f"Share and response rate come from {source} {profile.rows:,} training rows.")
     by_words: dict[tuple[str, ...], list[str]] = {}
     for feature in table.features:
@@ -88,4 +110,6 @@ def as_text(table: "VoteTable", most: int | None = None) -> str:
 
 def as_html(table: "VoteTable") -> str:
     """List the table for a notebook."""
-    return _grid(table, 12).html() + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))
+    return _grid(table, 12).html() + "".join(
+        f"<p>{html.escape(note)}</p>" for note in _notes(table)
+    )

@@ -94,7 +94,11 @@ def _encode(table: Any) -> dict[str, Any]:
                 **(
                     {"categories": feature.categories, "exact": feature.exact}
                     if feature.cuts is None
-                    else {"cuts": feature.cuts, "unit": feature.unit, "has_words": feature.has_words}
+                    else {
+                        "cuts": feature.cuts,
+                        "unit": feature.unit,
+                        "has_words": feature.has_words,
+                    }
                 ),
                 "missing": feature.missing,
             }
@@ -115,7 +119,8 @@ def _encode(table: Any) -> dict[str, Any]:
             "features": [weights.tolist() for weights in profile.features],
             "terms": [weights.tolist() for weights in profile.terms],
             "score_cuts": profile.score_cuts.tolist(),
-            "scores": profile.scores.tolist(), "novelty": profile.novelty,
+            "scores": profile.scores.tolist(),
+            "novelty": profile.novelty,
         },
     }
 
@@ -149,7 +154,8 @@ def _decode(document: dict[str, Any]) -> dict[str, Any]:
             tuple(map(frozen, profile["features"])),
             tuple(map(frozen, profile["terms"])),
             frozen(profile["score_cuts"]),
-            frozen(profile["scores"]), tuple(map(float, profile["novelty"])),
+            frozen(profile["scores"]),
+            tuple(map(float, profile["novelty"])),
         ),
     }
 
@@ -158,7 +164,13 @@ def _decode_feature(entry: dict[str, Any]) -> Feature:
     name, kind, missing = entry["name"], entry["kind"], tuple(entry["missing"])
     if "cuts" in entry:
         return Feature(
-            name, kind, tuple(map(float, entry["cuts"])), missing=missing, unit=entry["unit"], has_words=bool(entry["has_words"]))
+            name,
+            kind,
+            tuple(map(float, entry["cuts"])),
+            missing=missing,
+            unit=entry["unit"],
+            has_words=bool(entry["has_words"]),
+        )
     feature = Feature(
         name,
         kind,

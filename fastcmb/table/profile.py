@@ -58,7 +58,9 @@ def with_profile(table: VoteTable, summary: Summary, findings: Findings) -> Vote
     )
     by_score = weigh(np.searchsorted(cuts, scores), (len(cuts) + 1,))
     profiled = table.replace(
-        profile=Profile(summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new)
+        profile=Profile(
+            summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new
+        )
     )
     vars(profiled)["engine"] = table.engine  # the bins and points are the same
     return profiled

@@ -38,7 +38,9 @@ class _Dialect:
         if "\0" in word:
             raise ValueError(f"SQL cannot hold the category {word!r}")
         if self.name == "spark":  # it substitutes ${...} before it parses
-            return "'" + word.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
+            return (
+                "'" + word.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
+            )
         if self.name == "postgresql" and "\\" in word:  # the same under any server setting
             return "E'" + word.replace("\\", "\\\\").replace("'", "''") + "'"
         return "'" + word.replace("'", "''") + "'"
@@ -58,7 +60,11 @@ class _Dialect:
             return f"({Decimal(repr(value)).scaleb(-int(exponent)):f} / 1e{-int(exponent)})"
         fraction, power = np.frexp(value)
         steps = [62] * (abs(power - 53) // 62) + [abs(int(power) - 53) % 62]
-        return f"({int(fraction * 2**53)} * 1.0" + "".join(f" {'*' if power > 53 else '/'} {2**step}" for step in steps) + ")"
+        return (
+            f"({int(fraction * 2**53)} * 1.0"
+            + "".join(f" {'*' if power > 53 else '/'} {2**step}" for step in steps)
+            + ")"
+        )
 
     def key(self, column: str, exact: bool, words: Sequence[str]) -> str:
         """Write `key_of`: drop outer spaces, and lower ASCII letters only."""
@@ -101,31 +107,56 @@ def _case(sql: _Dialect, feature: Feature, results: Sequence[str]) -> str:
             if results[i] != results[-1]:
                 keys.setdefault(results[i], []).append(sql.literal(word))
         key = sql.key(column, feature.exact, list(feature.bins_by_key))
-        branches = [f"WHEN {key} IN ({', '.join(words)}) THEN {result}" for result, words in keys.items()]
-        return " ".join([f"CASE WHEN {column} IS NULL THEN {missing}", *branches, f"ELSE {results[-1]} END"])
+        branches = [
+            f"WHEN {key} IN ({', '.join(words)}) THEN {result}" for result, words in keys.items()
+        ]
+        return " ".join(
+            [f"CASE WHEN {column} IS NULL THEN {missing}", *branches, f"ELSE {results[-1]} END"]
+        )
     if feature.unit == DURATION and sql.name in ("sqlite", "spark"):
-        raise ValueError(f"{sql.name} has no common type for the times or durations in {feature.name!r}")
+        raise ValueError(
+            f"{sql.name} has no common type for the times or durations in {feature.name!r}"
+        )
     value = sql.double.format(sql.microseconds.format(column) if feature.unit else column)
     branches = [f"CASE WHEN {column} IS NULL THEN {missing}"]
     if not feature.unit and (feature.has_words or sql.name == "sqlite"):
         words = sorted({"", "nan", *map(key_of, feature.missing)})
         is_text = f"typeof({column}) = 'text' AND " * (sql.name == "sqlite")
-        branches.append(f"WHEN {is_text}{sql.key(column, False, words)} IN ({', '.join(map(sql.literal, words))}) THEN {missing}")
+        branches.append(
+            f"WHEN {is_text}{sql.key(column, False, words)} IN ({', '.join(map(sql.literal, words))}) THEN {missing}"
+        )
     if sql.name == "sqlite":  # it reads any other word as 0; leave that row without a score
-        wrong = f"{value} IS NULL" if feature.unit else f"typeof({column}) = 'text' AND {value} <> {column}"
+        wrong = (
+            f"{value} IS NULL"
+            if feature.unit
+            else f"typeof({column}) = 'text' AND {value} <> {column}"
+        )
         branches.append(f"WHEN {wrong} THEN NULL")
     elif not feature.unit:
         branches.append(f"WHEN {sql.is_nan.format(value)} THEN {missing}")
-    branches += [f"WHEN {value} = {sql.cut(number)} THEN {missing}" for number in feature.reading.sentinels if np.isfinite(number)]
-    branches += [f"WHEN {value} <= {sql.cut(cut)} THEN {results[i]}" for i, cut in enumerate(feature.cuts) if results[i] != results[i + 1]]
+    branches += [
+        f"WHEN {value} = {sql.cut(number)} THEN {missing}"
+        for number in feature.reading.sentinels
+        if np.isfinite(number)
+    ]
+    branches += [
+        f"WHEN {value} <= {sql.cut(cut)} THEN {results[i]}"
+        for i, cut in enumerate(feature.cuts)
+        if results[i] != results[i + 1]
+    ]
     return " ".join([*branches, f"ELSE {results[len(feature.cuts)]} END"])
 
 
 def _term(sql: _Dialect, features: Sequence[Feature], term: Term, points: np.ndarray) -> str:
     if len(term.features) == 1:
-        return _case(sql, features[term.features[0]], [sql.number(value) for value in term.spread(points)])
+        return _case(
+            sql, features[term.features[0]], [sql.number(value) for value in term.spread(points)]
+        )
     axes = zip(term.features, term.groups, (points.shape[1], 1), strict=True)
-    cell = " + ".join(_case(sql, features[j], [str(position * step) for position in group]) for j, group, step in axes)
+    cell = " + ".join(
+        _case(sql, features[j], [str(position * step) for position in group])
+        for j, group, step in axes
+    )
     return sql.element.format(", ".join(map(sql.number, points.ravel())), cell)
 
 
@@ -151,6 +182,9 @@ def expression(table: "VoteTable", dialect: str, output: int) -> str:
         return total(units[output])
     rivals = [row - units[output] for k, row in enumerate(units) if k != output] or [None]
     powers = [f"-{total(units[0])}" if rival is None else total(rival) for rival in rivals]
-    if sum(2 * np.abs(term.points).max() for term in table.terms) + 2 * np.abs(table.base).max() > 700:
+    if (
+        sum(2 * np.abs(term.points).max() for term in table.terms) + 2 * np.abs(table.base).max()
+        > 700
+    ):
         powers = [sql.clamp.format(power) for power in powers]
     return f"(1 / {_sum(['1', *(f'exp({power})' for power in powers)])})"

@@ -111,7 +111,11 @@ class VoteTable:
             shapes += [(*term.points.shape[:-1], count) for term in self.terms]
             shapes.append((len(profile.score_cuts) + 1, count))
             parts = [*profile.features, *profile.terms, profile.scores]
-            require([part.shape for part in parts] == shapes and len(profile.novelty) == len(self.features), "the profile does not match the bins")
+            require(
+                [part.shape for part in parts] == shapes
+                and len(profile.novelty) == len(self.features),
+                "the profile does not match the bins",
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""
@@ -231,22 +235,35 @@ class VoteTable:
         k = self.output_of(label)
         if (Explainer, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
-            self._explainers[Explainer, k] = Explainer(self.engine, self.terms, points, self.base[k])
+            self._explainers[Explainer, k] = Explainer(
+                self.engine, self.terms, points, self.base[k]
+            )
         return self._explainers[Explainer, k].explain(self.frames(X)[0], n_jobs)
 
-    def reasons(self, X: Any, top: int = 3, *, label: Any = None, n_jobs: int | None = None) -> pa.Table:
+    def reasons(
+        self, X: Any, top: int = 3, *, label: Any = None, n_jobs: int | None = None
+    ) -> pa.Table:
         """Name the terms that raised each row's score most above the training average.
 
         Returns the dictionary columns ``reason_1`` to ``reason_<top>``, with entries such as
         ``"poutcome = success"``. A row with fewer such terms has nulls. ``label`` is as in `explain`.
         """
-        require(isinstance(top, Integral) and 1 <= top <= 100, f"top must be a whole number from 1 to 100, not {top!r}")
+        require(
+            isinstance(top, Integral) and 1 <= top <= 100,
+            f"top must be a whole number from 1 to 100, not {top!r}",
+        )
         k = self.output_of(label)
         if (Reasoner, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
-            if len(self.base) > 1 and self.link == "logistic":  # only the lead over the others counts
-                points = [own - term.points.mean(-1) for own, term in zip(points, self.terms, strict=True)]
-            self._explainers[Reasoner, k] = Reasoner(self.features, self.terms, points, self._need_profile())
+            if (
+                len(self.base) > 1 and self.link == "logistic"
+            ):  # only the lead over the others counts
+                points = [
+                    own - term.points.mean(-1) for own, term in zip(points, self.terms, strict=True)
+                ]
+            self._explainers[Reasoner, k] = Reasoner(
+                self.features, self.terms, points, self._need_profile()
+            )
         return self._explainers[Reasoner, k].reasons(self.frames(X)[0], int(top), n_jobs)
 
     def drift(self, X: Any, *, n_jobs: int | None = None) -> pa.Table:

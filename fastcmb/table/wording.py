@@ -46,7 +46,11 @@ def _range(feature: Feature, first: int, last: int) -> str:
     if closed_below and first == last:
         return f"{name} = {edge(first)}"
     if last == len(cuts):
-        return f"{name} {'>=' if closed_below else '>'} {edge(first - 1)}" if first else f"{name} has a value"
+        return (
+            f"{name} {'>=' if closed_below else '>'} {edge(first - 1)}"
+            if first
+            else f"{name} has a value"
+        )
     upper = f"{name} {'<' if _is_just_below(cuts, last) else '<='} {edge(last)}"
     return f"{edge(first - 1)} {'<=' if closed_below else '<'} {upper}" if first else upper
 
@@ -64,14 +68,20 @@ def describe(feature: Feature, bins: Iterable[int], most: int | None = 3) -> str
             phrases.append(_range(feature, members[0], members[-1]))
     elif words := [word for i in ordinary for word in feature.categories[i]]:
         words = [repr(word) if "," in word and len(words) > 1 else word for word in words]
-        phrases.append(f"{feature.name} = {words[0]}" if len(words) == 1 else f"{feature.name} in ({list_words(words, most)})")
+        phrases.append(
+            f"{feature.name} = {words[0]}"
+            if len(words) == 1
+            else f"{feature.name} in ({list_words(words, most)})"
+        )
     gaps = [("missing", "unseen")[i - feature.missing_bin] for i in bins[len(ordinary) :]]
     if gaps and not phrases:
         return f"{feature.name} is {' or '.join(gaps)}"
     return " or ".join(phrases + gaps)
 
 
-def describe_axis(feature: Feature, group: np.ndarray, size: int, most: int | None = 3) -> list[str]:
+def describe_axis(
+    feature: Feature, group: np.ndarray, size: int, most: int | None = 3
+) -> list[str]:
     """Describe each position along one axis of a term."""
     members: list[list[int]] = [[] for _ in range(size)]
     for i, position in enumerate(group.tolist()):

@@ -1,0 +1,1 @@
+"""Workloads and peers, defined once, and the suites that time them."""

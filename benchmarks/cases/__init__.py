@@ -1,0 +1,1 @@
+"""The timed comparisons, a module for each group."""

@@ -1,0 +1,69 @@
+"""The scorecard against boosted trees."""
+
+from fastcmb import ScorecardClassifier
+
+from .. import data, peers
+from ..registry import OURS, case
+
+
+def _table():
+    return ScorecardClassifier().fit(*data.bank()).table_
+
+
+@case("Scorecard score", 10_000_000, {"CatBoost": 8, "LightGBM": 50})
+def _score(rows):
+    table, (X, _) = _table(), data.bank(rows)
+    return {OURS: lambda: table.score(X), **peers.tree_scorers(*data.bank(), X)}
+
+
+@case("Scorecard score_one", 1, {"LightGBM": 2})
+def _one(rows):
+    table, (X, _) = _table(), data.bank(rows)
+    record = X.to_pylist()[0]
+    return {
+        OURS: lambda: table.score_one(record),
+        "LightGBM": peers.tree_scorers(*data.bank(), X)["LightGBM"],
+    }
+
+
+@case("Scorecard reasons", 50_000, {"LightGBM": 20})
+def _reasons(rows):
+    table, (X, _), (train, labels) = _table(), data.bank(rows), data.bank()
+    booster = (
+        peers.lightgbm()
+        .fit(peers.matrix(train), labels, categorical_feature=peers.coded(train))
+        .booster_
+    )
+    ready = peers.matrix(X)
+    return {
+        OURS: lambda: table.reasons(X),
+        "LightGBM pred_contrib": lambda: booster.predict(ready, pred_contrib=True),
+    }
+
+
+@case("Scorecard fit, bank rows", 1_000_000, {"LightGBM": 2})
+def _fit(rows):
+    X, y = data.bank(rows, part="train")
+    ready = peers.matrix(X)
+    return {
+        OURS: lambda: ScorecardClassifier().fit(X, y),
+        "LightGBM": lambda: peers.lightgbm().fit(ready, y, categorical_feature=peers.coded(X)),
+    }
+
+
+def _generated(features):
+    def build(rows):
+        X, y = data.generated(rows, features)
+        return {
+            OURS: lambda: ScorecardClassifier().fit(X, y),
+            "LightGBM": lambda: peers.lightgbm().fit(X, y),
+        }
+
+    return build
+
+
+case("Scorecard fit, 20 generated features", 1_000_000, {"LightGBM": 2})(_generated(20))
+case("Scorecard fit, 20 generated features, ten times the rows", 10_000_000, {"LightGBM": 1})(
+    _generated(20)
+)
+case("Scorecard fit, 1,000 generated features", 100_000, {"LightGBM": 1})(_generated(1000))

@@ -1,0 +1,112 @@
+"""The order of a fit: single features, then rounds of pairs, for each class."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastcmb.kernels.memory import address_of
+from fastcmb.kernels.scorecard.gradients import hash_rows
+from fastcmb.learners.scorecard.backfit import Backfit
+from fastcmb.learners.scorecard.pieces import Binned
+from fastcmb.learners.scorecard.pairs import add_pairs
+
+#: Short steps at first let correlated features share an effect, whatever their order.
+_FIRST_RATES, _RATE = (0.3, 0.4), 0.7
+_ROUNDS = 5
+_SETTLED = 1.0  # a sweep that moves a class's fit by less deviance than this ends the sweeps
+_MOST_SWEEPS = 40
+_NEARLY_SETTLED = 1e-3  # so does one that moves it by less than this share of all movement so far
+_FEWEST_EFFECTIVE, _ENOUGH_EFFECTIVE = 200, 10_000
+_PATTERN_ROWS = 1 << 17
+
+
+class Training:
+    """The fit of every scored class. With more than two, each is fitted against the rest in turn."""
+
+    def __init__(
+        self, data: Binned, masses: np.ndarray, scored: list[int], n_jobs: int | None
+    ) -> None:
+        self._data, self._mass, self._n_jobs = data, masses.sum(), n_jobs
+        self._counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
+        self.start = np.log(
+            masses[scored] / (masses.sum() - masses[scored] if len(scored) == 1 else masses.mean())
+        )
+        self._odds = np.full(len(data.labels), np.exp(self.start[0]))
+        self._strengths = np.exp(self.start)[:, None] * np.ones(
+            len(data.labels) if len(scored) > 1 else 0
+        )
+        self._scale = max(
+            self._counted / self._mass, 1.0
+        )  # small weights do not make rows count for less
+        self.fits = [Backfit(data, label, self._odds, self._scale, n_jobs) for label in scored]
+        self._moved = 0.0
+
+    def turns(self) -> Iterator[Backfit]:
+        """Yield each class's fit while the shared odds are that class's."""
+        if len(self.fits) == 1:
+            yield self.fits[0]
+            return
+        for k, fit in enumerate(self.fits):
+            others = self._strengths[:k].sum(0) + self._strengths[k + 1 :].sum(0)
+            np.divide(self._strengths[k], others, out=self._odds)
+            yield fit
+            np.multiply(self._odds, others, out=self._strengths[k])
+
+    def _sweep(self, rate: float) -> bool:
+        """Step every piece of every class; say whether the fit is still on the move."""
+        moved = sum(fit.sweep(rate) for fit in self.turns())
+        self._moved += moved
+        return moved > max(_SETTLED * len(self.fits), _NEARLY_SETTLED * self._moved)
+
+    def run(self, max_pairs: int, seed: Any) -> None:
+        """Fit the points."""
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        random, taken = np.random.default_rng(seed), set[frozenset[int]]()
+        for rate in _FIRST_RATES:
+            self._sweep(rate)
+        self._discount_copies()
+        for _ in range(3):
+            self._sweep(_RATE)
+        for _ in range(_ROUNDS if max_pairs and len(self._data.axes) > 1 else 0):
+            if not sum(
+                add_pairs(fit, taken, max_pairs, _RATE, random, self._n_jobs)
+                for fit in self.turns()
+            ):
+                break
+            self._sweep(_RATE)
+        for done in range(_MOST_SWEEPS):
+            if not self._sweep(_RATE) and done >= 2:
+                break
+
+    def _discount_copies(self) -> None:
+        """Count copies of a row for less than new rows.
+
+        Rows with the same bins whose errors agree (an oversampled extract, a customer listed
+        often, a large weight) are not independent evidence. The likelihood is divided by
+        Pearson's dispersion over the distinct rows, as in a quasi-binomial model.
+        """
+        data = self._data
+        floor = np.clip(self._counted, _FEWEST_EFFECTIVE, _ENOUGH_EFFECTIVE)
+        scale = self._scale
+        if self._mass * scale > floor:
+            hashes = np.zeros(len(data.labels), np.int64)
+            for j in range(len(data.axes)):
+                hash_rows(*data.column(j), data.rows, address_of(hashes))
+            share = min(_PATTERN_ROWS / data.rows, 1)
+            rows = np.flatnonzero(
+                hashes[: data.rows].view(np.uint64) <= int(share * (2**64 - 2**12))
+            )
+            patterns, inverse = np.unique(hashes[rows], return_inverse=True)
+            weights = scale if data.weights is None else scale * data.weights[rows]
+            errors = expected = 0.0
+            for fit in self.turns():
+                chance = self._odds[rows] / (1 + self._odds[rows])
+                errors += np.square(
+                    np.bincount(inverse, weights * ((data.labels[rows] == fit.label) - chance))
+                ).sum()
+                expected += (weights * chance * (1 - chance)).sum()
+            copies = self._mass * scale / max(len(patterns) / share, floor)
+            scale /= max(min(errors / expected if expected else np.inf, copies), 1)
+        for fit in self.fits:
+            fit.scale = float(scale)
