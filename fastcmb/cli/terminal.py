@@ -19,6 +19,11 @@ class Progress:
     def __init__(self, action: str, unit: str = "rows") -> None:
         self._action, self._unit, self._shown = action, unit, time.monotonic()
 
+    @staticmethod
+    def clear() -> None:
+        """Erase the line, before results are printed."""
+        print(_CLEAR * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+
     def __call__(self, done: int, total: int | None = None) -> None:
         """Report how far the work is."""
         live = sys.stderr.isatty()

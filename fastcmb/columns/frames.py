@@ -148,13 +148,13 @@ def open_source(data: Any) -> Source:
         return _from_columns(names, len(data), lambda i: data[data.columns[i]])
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
+    if hasattr(data, "tocsr"):
+        raise TypeError("sparse input is not supported: pass a dense table")
     if isinstance(data, Mapping):
         columns = list(data.values())
         if len(lengths := {len(column) for column in columns}) > 1:
             raise ValueError(f"the columns have different lengths: {quote(sorted(lengths))}")
         return _from_columns(list(map(str, data)), max(lengths, default=0), columns.__getitem__)
-    if hasattr(data, "tocsr"):
-        raise TypeError("sparse input is not supported: pass a dense table")
     if hasattr(data, "__arrow_c_stream__") and not is_a(data, "pandas", "Series"):
         stream = (
             data

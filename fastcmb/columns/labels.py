@@ -98,7 +98,9 @@ class LabelCoder:
     def positions_of(self, codes: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
         """Turn codes into positions; a label that is no class has only rows without weight."""
         keys = {label_key(label): i for i, label in enumerate(classes)}
-        return np.array([keys.get(label_key(label), 0) for label in self.labels], np.uint8)[codes]
+        return np.array([keys.get(label_key(label), 0) for label in self.labels], np.uint8).take(
+            codes
+        )
 
 
 def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
@@ -182,12 +184,17 @@ def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -
     return len(classes) - 1 - int(np.argmin(weights[::-1])) if found is None else found
 
 
-def code_classes(y: Any) -> tuple[np.ndarray, list[Any]]:
-    """Return each row's position among the sorted classes, and those classes."""
+def code_classes(y: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
+    """Return each row's position among the sorted classes, those classes, and their counts."""
     coder = LabelCoder()
     codes = coder.code(one_column(y, "y"))
-    classes = classes_of(coder.labels, np.bincount(codes, minlength=len(coder.labels)).tolist())
-    return coder.positions_of(codes, classes), classes
+    counts = np.bincount(codes, minlength=len(coder.labels))
+    classes = classes_of(coder.labels, counts.tolist())
+    return (
+        coder.positions_of(codes, classes),
+        classes,
+        np.bincount(coder.positions_of(np.arange(len(counts)), classes), counts),
+    )
 
 
 def class_array(classes: Sequence[Any], y: Any = None) -> np.ndarray:

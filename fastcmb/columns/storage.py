@@ -112,11 +112,13 @@ def describe(reading: Reading, kind: pa.DataType, records: np.ndarray) -> bool:
 
 def convert(reading: Reading, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """Take a column a step nearer to a type that the kernels read."""
+    if not len(column):
+        return pa.chunked_array([], pa.null())
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     if len(chunks) != 1 and value_type(column.type) == column.type:
-        chunks = [pa.concat_arrays(chunks or [pa.nulls(0)])]
+        chunks = [pa.concat_arrays(chunks)]
     try:
-        return pa.chunked_array([_convert(reading, chunk) for chunk in chunks or [pa.nulls(0)]])
+        return pa.chunked_array([_convert(reading, chunk) for chunk in chunks])
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
         raise ValueError(f"column {reading.name!r}: {error}") from None
 

@@ -157,7 +157,7 @@ class _Tally:
                 columns[reading.name] = ColumnSummary(
                     copy_out(sums, count, MOMENTS), unit=reading.unit
                 )
-                sampled[reading.name] = storage.as_unit(picked, reading.unit)
+                sampled[reading.name] = storage.as_unit(picked, reading.unit) if limit else None
             else:
                 spellings = spellings_of(vocabulary)
                 weights = copy_out(sums, len(spellings) * count, np.float64).reshape(-1, count)
@@ -169,9 +169,13 @@ class _Tally:
                         untyped=self.schema.field(reading.name).metadata == storage.UNTYPED,
                     )
                 )
-                sampled[reading.name] = spellings.take(picked.astype(np.int32))
+                sampled[reading.name] = spellings.take(picked.astype(np.int32)) if limit else None
         return Summary(
-            self.labels, self._masses, self.rows, columns, [SamplePart(pa.table(sampled), *rest)]
+            self.labels,
+            self._masses,
+            self.rows,
+            columns,
+            [SamplePart(pa.table(sampled), *rest)] if limit else [],
         )
 
 
@@ -236,10 +240,12 @@ def survey(
     n_jobs: int | None = None,
     first_row: int = 0,
     labels: list[Hashable] | None = None,
+    sample_rows: int = SAMPLE_ROWS,
 ) -> list[Summary]:
     """Summarise batches, one summary for each thread that took part.
 
-    ``first_row`` numbers the rows for the sample. With ``labels``, each batch's labels are
+    ``first_row`` numbers the rows for the sample, of which there is none if ``sample_rows`` is 0.
+    With ``labels``, each batch's labels are
     already int32 positions in that list.
     """
     workers: list[_Worker] = []
@@ -250,7 +256,7 @@ def survey(
         if rows > _TASK_ROWS * len(tasks):
             tasks = threads.split(rows, count * -(-rows // (count * _TASK_ROWS)))
         workers += [_Worker(options, labels) for _ in range(count - len(workers))]
-        limit = sample.priority_limit(SAMPLE_ROWS, done + rows)
+        limit = sample.priority_limit(sample_rows, done + rows)
         _share(workers[:count], tasks, batch, new_epoch(), first_row + done, limit)
         done += rows
     return [summary for worker in workers for summary in worker.flush(limit)]

@@ -73,8 +73,10 @@ class Cells:
         """Return the columns of one batch, rewritten where they need it."""
         self._open = [name for name in self._open if not self._judge(name, columns[name])]
         numbers = self._numerals.rewrite({name: columns[name] for name in self._numbers})
+        empty = {name: pa.nulls(len(columns[name])) for name in self._open}
         return {
             **columns,
+            **empty,
             **numbers,
             **{name: dates.rewrite(columns[name]) for name, dates in self._dates.items()},
         }

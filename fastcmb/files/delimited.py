@@ -45,6 +45,11 @@ def _wrong_encoding(encoding: str) -> ValueError:
 def _sniff_separator(lines: Sequence[str]) -> str:
     import duckdb
 
+    quotes = itertools.accumulate(line.count('"') for line in lines)
+    lines = lines[
+        : max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=None)
+    ]  # whole rows
+
     settings = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,

@@ -57,9 +57,7 @@ class Numerals:
         if self._decimal is None and encoded:
             self._settle({name: pc.unique(column).drop_null() for name, column in columns.items()})
         return {
-            name: pa.DictionaryArray.from_arrays(
-                column.indices, self._plain(name, column.dictionary), safe=False
-            )
+            name: self._plain(name, column.dictionary).take(column.indices)
             for name, column in encoded.items()
         }
 

@@ -126,9 +126,10 @@ class DataFile:
         self.untyped: bool = self._first.untyped
         self.rows: int | None = self._first.rows if len(self.files) == 1 else None
 
-    def resolve(self, names: Sequence[str]) -> list[str]:
-        """Return the file's own spelling of each name."""
-        return [self.names[i] for i in headers.match(self.names, names)]
+    def resolve(self, names: Sequence[str], once: bool = True) -> list[str]:
+        """Return the file's own spelling of each name; with ``once``, it must be there just once."""
+        header = self.names if once else list(dict.fromkeys(self.names))
+        return [header[i] for i in headers.match(header, names)]
 
     def batches(
         self,

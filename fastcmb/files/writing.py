@@ -97,7 +97,7 @@ class _Writer:
         )
 
 
-def output_format(
+def format_to_write(
     path: str | os.PathLike[str], format: str | None = None
 ) -> tuple[str, str | None]:
     """Return the format and compression to write, from ``format`` or the path's ending."""
@@ -152,7 +152,7 @@ def open_output(
     path: str | os.PathLike[str], format: str | None = None
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """Give a function that writes a batch; ``-`` is standard output."""
-    kind, compression = output_format(path, format)
+    kind, compression = format_to_write(path, format)
     with contextlib.ExitStack() as closing:
         stream: Any = sys.stdout.buffer if path == "-" else closing.enter_context(replacing(path))
         closing.callback(stream.flush)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from fastcmb.columns.frames import filter_rows
 from fastcmb.columns.spelling import key_of, quote, spell
 from fastcmb.files.options import MISSING_WORDS, ReadOptions
 from fastcmb.files.reading import DataFile
-from fastcmb.files.writing import open_output, output_format, refuse_overwrite
+from fastcmb.files.writing import format_to_write, open_output, refuse_overwrite
 from fastcmb.jobs.overlap import ahead
 from fastcmb.jobs.ranking import CallList
 from fastcmb.table.drift import broken_features
@@ -40,6 +41,7 @@ class ScoreSummary:
     missing: dict[str, float]
     unseen: dict[str, float]
     notes: list[str]
+    positive: Any
 
 
 def open_for(
@@ -85,7 +87,7 @@ def score_file(
     check_feed: bool = True,
     missing_values: Sequence[str] = (),
     options: ReadOptions | None = None,
-    output_type: str | None = None,
+    output_format: str | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> ScoreSummary:
@@ -110,7 +112,7 @@ def score_file(
     missing_values : list of str
         More words that mean missing in this file.
     options : ReadOptions, optional
-    output_type : str, optional
+    output_format : str, optional
         The output's format, where its name does not say.
     n_jobs : int, optional
     progress : callable, optional
@@ -119,7 +121,7 @@ def score_file(
     started = time.perf_counter()
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of 1 or more, not {top!r}")
-    output_format(output, output_type)
+    format_to_write(output, output_format)
     refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
     keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     table, source = open_for(
@@ -128,7 +130,7 @@ def score_file(
     job = _Job(table, reasons, top, n_jobs)
     written = 0
     results = ahead(job.results(ahead(source.batches(readings_of(table), keep))))
-    with contextlib.closing(results), open_output(output, output_type) as write:
+    with contextlib.closing(results), open_output(output, output_format) as write:
         for batch in results:
             if batch is not None:
                 write(batch)
@@ -149,7 +151,13 @@ def score_file(
         for shares in (job.gaps.T / max(job.rows, 1)).tolist()
     )
     return ScoreSummary(
-        job.rows, written, time.perf_counter() - started, missing, unseen, source.notes
+        job.rows,
+        written,
+        time.perf_counter() - started,
+        missing,
+        unseen,
+        source.notes,
+        table.positive,
     )
 
 

@@ -36,7 +36,7 @@ from fastcmb.kernels.memory import (
     reserve,
 )
 from fastcmb.kernels.numbers import fetch_ahead, open_values, read_validity
-from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, find
+from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, find, multiply_add
 
 #: What one thread remembers about one column: the codes of recent spellings and integers, and
 #: ``table``, the codes of the dictionary that the last five fields identify.
@@ -105,7 +105,7 @@ def _match(cursor: Record, reader: Record, rows: int, out: Pointer) -> None:
     ones = cursor.raw + _SHORT  # the 32 bytes from ``ones - length`` keep ``length`` bytes
     fill_bytes(cursor.raw, 255, _SHORT)
     fill_bytes(ones, 0, _SHORT)
-    multiplier = GOLDEN * (2 * reader.reseeds + 1)
+    multiplier = multiply_add(GOLDEN, 2 * reader.reseeds + 1, 0)
     for i in range(rows):
         text, length = starts[i], lengths[i]
         prefetch(text + 1024)
@@ -114,8 +114,12 @@ def _match(cursor: Record, reader: Record, rows: int, out: Pointer) -> None:
             continue
         tail = peek(text + (length - 8 if length > 8 else 0), np.int64)
         keep = peek(ones - length, np.int64)
-        mixed = (peek(text, np.int64) & keep) + length + (tail & keep) * 0x01000193
-        slot = slots + (mixed * multiplier >> 64 - _SLOT_BITS & (1 << _SLOT_BITS) - 1) * _SLOT
+        mixed = multiply_add(tail & keep, 0x01000193, peek(text, np.int64) & keep ^ length)
+        slot = (
+            slots
+            + (multiply_add(mixed, multiplier, 0) >> 64 - _SLOT_BITS & (1 << _SLOT_BITS) - 1)
+            * _SLOT
+        )
         fields = pointer(slot + _SHORT, np.int64)
         spelling = load_many(pointer(text, np.int64), 0, 4)
         spelling = spelling & load_many(pointer(ones - length, np.int64), 0, 4)
@@ -126,7 +130,7 @@ def _match(cursor: Record, reader: Record, rows: int, out: Pointer) -> None:
         out[i] = find(vocabulary, text, length)
         if fields[0] and reader.reseeds < _MOST_RESEEDS:
             reader.reseeds += 1
-            multiplier = GOLDEN * (2 * reader.reseeds + 1)
+            multiplier = multiply_add(GOLDEN, 2 * reader.reseeds + 1, 0)
             fill_bytes(slots, 0, _SLOT << _SLOT_BITS)
         else:
             store(pointer(slot, np.int64), 0, spelling)
@@ -138,7 +142,7 @@ def _find_integer(cursor: Record, vocabulary: Record, value: int, signed: bool) 
     """Look up an integer by its decimal spelling."""
     negative = signed and value < 0
     rest, digits, at = (
-        np.uint64(-value if negative else value),
+        np.uint64(multiply_add(value, -1 if negative else 1, 0)),
         pointer(cursor.lengths, np.uint8),
         24,
     )

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastcmb.kernels.jit import inline, inner, kernel
-from fastcmb.kernels.memory import Pointer, pointer
 from fastcmb.kernels.layout import GRID
+from fastcmb.kernels.memory import Pointer, pointer
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6
 _SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))

@@ -10,6 +10,7 @@ import numpy as np
 from fastcmb.kernels.jit import kernel
 from fastcmb.kernels.lanes import LANES, count, load
 from fastcmb.kernels.memory import address_of, pointer
+from fastcmb.kernels.vocabulary import multiply_add
 
 _STEP = 0x9E3779B9
 _TOP = 2**32 - 1
@@ -18,13 +19,15 @@ _FIRST_LANES = np.arange(LANES, dtype=np.uint32) * np.uint32(_STEP)
 
 def priority_limit(size: int, rows: int) -> int:
     """Return the limit that keeps about ``size`` of ``rows`` rows, or all if there are fewer."""
-    return _TOP * size // max(rows, size)
+    return _TOP * size // max(rows, size, 1)
 
 
 def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and priorities of those rows whose priority is within the limit."""
     picks = np.empty(rows * limit // _TOP + 256, np.int64)
-    found = _pick(first_row, rows, limit, address_of(_FIRST_LANES), address_of(picks), len(picks))
+    found = limit and _pick(
+        first_row, rows, limit, address_of(_FIRST_LANES), address_of(picks), len(picks)
+    )
     picks = picks[:found]
     return picks, (picks + first_row).astype(np.uint32) * np.uint32(_STEP)
 
@@ -33,9 +36,13 @@ def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]
 def _pick(first_row: int, rows: int, limit: int, lanes: int, out: int, room: int) -> int:
     picks, steps, found = pointer(out, np.int64), load(pointer(lanes, np.uint32), 0), 0
     for start in range(0, rows, LANES):
-        if count(steps + (first_row + start) * _STEP > limit) < LANES:
+        if count(steps + multiply_add(first_row + start, _STEP, 0) > limit) < LANES:
             for row in range(start, start + LANES):
-                if (row < rows) & (found < room) & ((first_row + row) * _STEP & _TOP <= limit):
+                if (
+                    (row < rows)
+                    & (found < room)
+                    & (multiply_add(first_row + row, _STEP, 0) & _TOP <= limit)
+                ):
                     picks[found] = row
                     found += 1
     return found

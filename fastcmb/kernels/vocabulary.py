@@ -2,8 +2,11 @@
 
 import weakref
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from fastcmb.kernels.jit import inline, inner, kernel
 from fastcmb.kernels.memory import (
@@ -29,6 +32,16 @@ GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 _BYTES = 0x0101010101010101
 
 
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c`` modulo 2**64. Numba's operators promise LLVM that they never overflow."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(builder.mul(args[0], args[1]), args[2])
+
+    return types.int64(types.int64, types.int64, types.int64), build
+
+
 @inline
 def _word(text: int, at: int, length: int, folds: int) -> int:
     """Pack up to eight bytes, never past the text's end, and lower their ASCII capitals."""
@@ -40,7 +53,9 @@ def _word(text: int, at: int, length: int, folds: int) -> int:
         word = np.int64(peek(text, np.uint8)) | np.int64(peek(text + length - 1, np.uint8)) << 8
         word |= np.int64(peek(text + (length >> 1), np.uint8)) << 16
     low = word & 0x7F * _BYTES
-    capitals = (low + (0x80 - 0x41) * _BYTES) & ~(low + (0x80 - 0x5B) * _BYTES) & ~word
+    capitals = (
+        multiply_add(0x80 - 0x41, _BYTES, low) & ~multiply_add(0x80 - 0x5B, _BYTES, low) & ~word
+    )
     return word | (capitals >> 2 & folds)
 
 
@@ -85,9 +100,9 @@ def find(vocabulary: Record, text: int, length: int) -> int:
             text, length = text + 1, length - 1
     folds, hashed = vocabulary.folds, length
     for at in range(0, length, 8):
-        hashed = (hashed ^ _word(text, at, length, folds)) * GOLDEN
+        hashed = multiply_add(hashed ^ _word(text, at, length, folds), GOLDEN, 0)
         hashed ^= hashed >> 32
-    hashed = hashed * GOLDEN >> 24
+    hashed = multiply_add(hashed, GOLDEN, 0) >> 24
     slots, ends = pointer(vocabulary.slots, np.int32), pointer(vocabulary.ends, np.int64)
     slot = hashed & vocabulary.mask
     while vocabulary.size and slots[slot]:

@@ -122,7 +122,10 @@ class TableClassifier(ClassifierMixin, TableInput):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's score for each class, in the order of ``classes_``."""
-        scores = self._score(X)
+        return self.by_class(self._score(X))
+
+    def by_class(self, scores: np.ndarray) -> np.ndarray:
+        """Spread the table's scores over a column for each class."""
         if scores.ndim == 2:
             return scores
         positive = self.table_.classes.index(self.table_.positive)

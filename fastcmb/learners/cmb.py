@@ -93,6 +93,12 @@ class CMBClassifier(TableClassifier):
         self.threshold = threshold
         self.n_jobs = n_jobs
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's accuracy check has two features, and two votes cannot reach its bar.
+        tags.classifier_tags.poor_score = True
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in one pass over the rows.
 
@@ -183,7 +189,7 @@ class CMBClassifier(TableClassifier):
             target=target_name(y),
             **about,
         )
-        self.table_ = with_profile(table, summary, findings)
+        self.table_ = with_profile(table, summary, findings) if summary.sample else table
         self.classes_ = labels.class_array(summary.labels, y)
         self.n_features_in_ = len(summary.columns)
         self._summary, self._members = summary, kept

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
 SCORE = "(score)"
+#: The customary readings of the population stability index.
+SOME_SHIFT, LARGE_SHIFT = 0.1, 0.25
 _SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose index would be infinite
 _FEWEST_ROWS = 50
 _UNSEEN_MARGIN, _MISSING_MARGIN = 0.05, 0.2

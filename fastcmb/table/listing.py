@@ -1,7 +1,7 @@
 """The whole table as a person reads it: bins, points, training share and response rate."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +48,8 @@ def term_lines(
             )
 
 
-def _grid(table: "VoteTable", most: int | None) -> Grid:
+def grid(table: "VoteTable", most: int | None, only: Container[str] | None = None) -> Grid:
+    """Lay out the terms, or ``only`` some, naming up to ``most`` categories in a bin."""
     every = np.concatenate([table.base, *(term.points.ravel() for term in table.terms)])
     digits = 3 if np.allclose(every, every.round(3), rtol=0, atol=1e-9) else 6
     positive = table.classes.index(table.positive)
@@ -64,6 +65,8 @@ def _grid(table: "VoteTable", most: int | None) -> Grid:
         ["base", "every row", *figures(table.base, table.profile and table.profile.scores.sum(0))]
     ]
     for index, name in enumerate(term_names(table.features, table.terms)):
+        if only is not None and name not in only:
+            continue
         for line, (condition, points, weights) in enumerate(term_lines(table, index, most)):
             rows.append(["" if line else name, condition, *figures(points, weights)])
     heads = (
@@ -105,11 +108,9 @@ def _notes(table: "VoteTable") -> list[str]:
 
 def as_text(table: "VoteTable", most: int | None = None) -> str:
     """List the table for a terminal, naming up to ``most`` categories in a bin."""
-    return "\n".join([_grid(table, most).text(), "", *map(printable, _notes(table))])
+    return "\n".join([grid(table, most).text(), "", *map(printable, _notes(table))])
 
 
 def as_html(table: "VoteTable") -> str:
     """List the table for a notebook."""
-    return _grid(table, 12).html() + "".join(
-        f"<p>{html.escape(note)}</p>" for note in _notes(table)
-    )
+    return grid(table, 12).html() + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))

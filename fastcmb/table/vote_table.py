@@ -17,8 +17,8 @@ from fastcmb.columns.frames import Frame, locate, open_source
 from fastcmb.columns.labels import find_class
 from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table import drift, listing, model_file, sql
-from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.engine import Engine
+from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.one_row import RowScorer
 from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastcmb.kernels.jit import inner, kernel
 from fastcmb.kernels.lanes import LANES, load, spread, store, where
-from fastcmb.kernels.memory import Pointer, Record, layout, pointer, record
+from fastcmb.kernels.memory import Pointer, layout, pointer, record
 
 #: One cell. ``long`` and ``short`` are its correlations with the cell before, by reach;
 #: ``free`` is 0 if its points are pinned; ``position`` is its place along the straight line.

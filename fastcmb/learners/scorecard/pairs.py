@@ -7,8 +7,8 @@ import numpy as np
 from fastcmb.kernels import threads
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.interactions import SIDE, best_quadrants, pair_histograms
-from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.axes import Axis
+from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pieces import Piece
 
 _MOST_FEATURES = 32

@@ -2,15 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
-
 from typing import Any
 
 import numpy as np
 
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.bins import merge_neighbours
-from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.axes import Axis
+from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pieces import Piece
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.table.parts import Feature, Term

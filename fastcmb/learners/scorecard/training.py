@@ -8,8 +8,8 @@ import numpy as np
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.gradients import hash_rows
 from fastcmb.learners.scorecard.backfit import Backfit
-from fastcmb.learners.scorecard.pieces import Binned
 from fastcmb.learners.scorecard.pairs import add_pairs
+from fastcmb.learners.scorecard.pieces import Binned
 
 #: Short steps at first let correlated features share an effect, whatever their order.
 _FIRST_RATES, _RATE = (0.3, 0.4), 0.7
@@ -17,7 +17,8 @@ _ROUNDS = 5
 _SETTLED = 1.0  # a sweep that moves a class's fit by less deviance than this ends the sweeps
 _MOST_SWEEPS = 40
 _NEARLY_SETTLED = 1e-3  # so does one that moves it by less than this share of all movement so far
-_FEWEST_EFFECTIVE, _ENOUGH_EFFECTIVE = 200, 10_000
+_FEWEST_PATTERNS = 200  # fewer distinct rows are the cells of a design, however they agree
+_AGREEING = 0.5  # dispersion, as a share of what exact copies would give
 _PATTERN_ROWS = 1 << 17
 
 
@@ -27,8 +28,8 @@ class Training:
     def __init__(
         self, data: Binned, masses: np.ndarray, scored: list[int], n_jobs: int | None
     ) -> None:
-        self._data, self._mass, self._n_jobs = data, masses.sum(), n_jobs
-        self._counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
+        self._data, self._n_jobs = data, n_jobs
+        counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
         self.start = np.log(
             masses[scored] / (masses.sum() - masses[scored] if len(scored) == 1 else masses.mean())
         )
@@ -37,7 +38,7 @@ class Training:
             len(data.labels) if len(scored) > 1 else 0
         )
         self._scale = max(
-            self._counted / self._mass, 1.0
+            counted / masses.sum(), 1.0
         )  # small weights do not make rows count for less
         self.fits = [Backfit(data, label, self._odds, self._scale, n_jobs) for label in scored]
         self._moved = 0.0
@@ -80,33 +81,30 @@ class Training:
                 break
 
     def _discount_copies(self) -> None:
-        """Count copies of a row for less than new rows.
+        """Count copies of a row as one row's evidence.
 
-        Rows with the same bins whose errors agree (an oversampled extract, a customer listed
-        often, a large weight) are not independent evidence. The likelihood is divided by
-        Pearson's dispersion over the distinct rows, as in a quasi-binomial model.
+        An oversampled extract, a customer listed often or large weights give rows with the same
+        bins and the same outcome. Pearson's dispersion over the distinct rows tells those from
+        rows that merely look alike, and the likelihood is then divided by the mean number of copies.
         """
-        data = self._data
-        floor = np.clip(self._counted, _FEWEST_EFFECTIVE, _ENOUGH_EFFECTIVE)
-        scale = self._scale
-        if self._mass * scale > floor:
-            hashes = np.zeros(len(data.labels), np.int64)
-            for j in range(len(data.axes)):
-                hash_rows(*data.column(j), data.rows, address_of(hashes))
-            share = min(_PATTERN_ROWS / data.rows, 1)
-            rows = np.flatnonzero(
-                hashes[: data.rows].view(np.uint64) <= int(share * (2**64 - 2**12))
-            )
-            patterns, inverse = np.unique(hashes[rows], return_inverse=True)
-            weights = scale if data.weights is None else scale * data.weights[rows]
-            errors = expected = 0.0
-            for fit in self.turns():
-                chance = self._odds[rows] / (1 + self._odds[rows])
-                errors += np.square(
-                    np.bincount(inverse, weights * ((data.labels[rows] == fit.label) - chance))
-                ).sum()
-                expected += (weights * chance * (1 - chance)).sum()
-            copies = self._mass * scale / max(len(patterns) / share, floor)
-            scale /= max(min(errors / expected if expected else np.inf, copies), 1)
-        for fit in self.fits:
-            fit.scale = float(scale)
+        data, hashes = self._data, np.zeros(len(self._data.labels), np.int64)
+        for j in range(len(data.axes)):
+            hash_rows(*data.column(j), data.rows, address_of(hashes))
+        share = min(_PATTERN_ROWS / data.rows, 1)  # sampling by hash keeps all of a row's copies
+        rows = np.flatnonzero(hashes[: data.rows].view(np.uint64) <= int(share * (2**64 - 2**12)))
+        rows = rows if data.weights is None else rows[data.weights[rows] > 0]
+        patterns, inverse = np.unique(hashes[rows], return_inverse=True)
+        weights = self._scale * (np.ones(len(rows)) if data.weights is None else data.weights[rows])
+        if len(patterns) < _FEWEST_PATTERNS * share or not len(patterns):
+            return
+        errors = expected = 0.0
+        for fit in self.turns():
+            chance = self._odds[rows] / (1 + self._odds[rows])
+            errors += np.square(
+                np.bincount(inverse, weights * ((data.labels[rows] == fit.label) - chance))
+            ).sum()
+            expected += (weights * chance * (1 - chance)).sum()
+        copies = weights.sum() / len(patterns)
+        if errors > _AGREEING * copies * expected:
+            for fit in self.fits:
+                fit.scale = self._scale / max(float(copies), 1.0)

@@ -1,0 +1,52 @@
+"""``fastcmb evaluate``."""
+
+import json
+import os
+from argparse import Namespace
+
+from fastcmb.cli.settings import model_settings, read_options, rule_of
+from fastcmb.cli.terminal import Progress, say
+from fastcmb.evaluation.models import MODELS
+from fastcmb.files.writing import refuse_overwrite
+from fastcmb.jobs.evaluating import evaluate_file
+from fastcmb.table.vote_table import load
+
+
+def run(arguments: Namespace) -> None:
+    """Evaluate, print the figures, and write the report."""
+    names = arguments.model or ["cmb", "scorecard"]
+    saved = [
+        name
+        for name in names
+        if name not in MODELS and (name.endswith(".json") or os.path.exists(name))
+    ]
+    if saved and len(names) > 1:
+        raise ValueError(
+            "a saved model is judged on the whole file, so it cannot be compared with others in one run"
+        )
+    if arguments.report:
+        refuse_overwrite(arguments.report, [arguments.data, *saved])
+    evaluation = evaluate_file(
+        arguments.data,
+        arguments.target,
+        load(saved[0]) if saved else names,
+        ignore=arguments.ignore,
+        groups=arguments.group,
+        time=arguments.time or arguments.forward or None,
+        rule=rule_of(arguments),
+        options=read_options(arguments),
+        cv=arguments.folds,
+        holdout=not arguments.no_holdout,
+        random_state=arguments.seed,
+        progress=Progress("evaluated", "splits"),
+        **model_settings(arguments),
+    )
+    Progress.clear()
+    print(json.dumps(evaluation.to_dict(), indent=2) if arguments.json else evaluation)
+    if arguments.report:
+        from fastcmb.report.page import write_report
+
+        write_report(
+            evaluation, arguments.report, f"Whom to call: {os.path.basename(arguments.data)}"
+        )
+        say(f"Wrote {arguments.report}.")

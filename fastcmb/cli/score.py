@@ -1,0 +1,41 @@
+"""``fastcmb score``."""
+
+from argparse import Namespace
+
+from fastcmb.cli.settings import read_options
+from fastcmb.cli.terminal import Progress, say
+from fastcmb.columns.spelling import spell
+from fastcmb.jobs.scoring import score_file
+
+
+def run(arguments: Namespace) -> None:
+    """Score, and summarise on standard error."""
+    summary = score_file(
+        arguments.model,
+        arguments.data,
+        arguments.output,
+        keep=arguments.keep,
+        reasons=arguments.reasons,
+        top=arguments.top,
+        check_feed=not arguments.no_feed_check,
+        missing_values=arguments.missing,
+        options=read_options(arguments),
+        output_format=arguments.output_format,
+        n_jobs=arguments.threads,
+        progress=Progress("scored"),
+    )
+    say(
+        f"Scored {summary.rows:,} rows in {summary.seconds:.2f} s ({summary.rows / summary.seconds:,.0f} a second) "
+        f"and wrote {summary.written:,}. Positive class: {spell(summary.positive)}."
+    )
+    for note in summary.notes:
+        say(f"The reader {note}.")
+    for title, shares in (("Missing", summary.missing), ("Unseen", summary.unseen)):
+        worst = sorted(
+            (name for name in shares if shares[name]), key=shares.__getitem__, reverse=True
+        )
+        listed = ", ".join(f"{name} {shares[name] * 100:.3g}%" for name in worst[:10])
+        say(
+            f"{title}: {listed or 'none'}"
+            + (f", and {len(worst) - 10} more." if len(worst) > 10 else ".")
+        )

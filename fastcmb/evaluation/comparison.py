@@ -1,0 +1,220 @@
+"""Compare models on one table, or judge a saved one on a later table."""
+
+import os
+import time as clock
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import clone
+
+from fastcmb.columns import labels
+from fastcmb.columns.frames import locate, open_source
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.plain import plain_types
+from fastcmb.columns.spelling import quote
+from fastcmb.evaluation.cross_validation import judge_of, split_off, validate
+from fastcmb.evaluation.decisions import Rule
+from fastcmb.evaluation.folds import Folds, Scheme
+from fastcmb.evaluation.leaks import Leaks, find_identifiers, find_suspects
+from fastcmb.evaluation.models import model_named
+from fastcmb.evaluation.result import Judge, Result
+from fastcmb.evaluation.verdict import Evaluation
+from fastcmb.learners.base import TableClassifier, TableInput
+from fastcmb.table.drift import LARGE_SHIFT
+from fastcmb.table.vote_table import VoteTable, load
+
+_FEWEST_OF_A_CLASS = 5
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    models: Sequence[str] | Mapping[str, Any] = ("cmb", "scorecard"),
+    cv: Any = 5,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    holdout: bool = True,
+    rule: Rule | None = None,
+    ignore: Sequence[str] = (),
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Find out which model to use, how far to trust it, and how many people to call.
+
+    Identifier columns are left out, and features that predict suspiciously well are named.
+
+    Parameters
+    ----------
+    X, y, cv, groups, time, random_state, n_jobs, progress
+        As in `cross_validate`.
+    models : list of str, or dict
+        Names as on the command line, or a name for each of your own classifiers.
+    holdout : bool, default=True
+        Also train on the first four fifths of the rows and test on the last.
+    rule : Rule, optional
+        How to choose whom to call; by default, by F1.
+    ignore : list of str
+        Columns to leave out.
+    **settings
+        Arguments for the named models, such as ``positive``, ``nominal`` or ``missing_values``.
+    """
+    if (
+        unknown := set(settings)
+        - set(model_named("cmb").get_params())
+        - set(model_named("scorecard").get_params())
+    ):
+        raise TypeError(f"evaluate takes no argument {quote(sorted(unknown))}")
+    X, (y, groups, time) = split_off(X, y, groups, time)
+    source, ignore = open_source(X), [ignore] if isinstance(ignore, str) else ignore
+    locate(source.names, ignore)
+    judge = judge_of(y, settings.get("positive"), rule)
+    if len(judge.classes) == 2:
+        judge = Judge(judge.truth, judge.classes, judge.positive, judge.rule or Rule())
+    counts = np.bincount(judge.truth)
+    if counts.min() < _FEWEST_OF_A_CLASS:
+        raise ValueError(
+            f"the class {judge.classes[counts.argmin()]!r} has {counts.min()} rows; evaluating needs at least {_FEWEST_OF_A_CLASS} of each"
+        )
+    names = [name for name in source.names if name not in ignore]
+    options = FeatureOptions.of(model_named("cmb", **settings), names)
+    table, findings = plain_types(source.table(names), options)
+    identifiers = find_identifiers(table, [*options.numeric, *options.nominal, *options.ordinal])
+    table = table.drop_columns(list(identifiers))
+    if not table.num_columns:
+        raise ValueError("no feature columns are left")
+    scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
+    splits = {"folds": scheme.folds(judge.truth)}
+    notes = [
+        f"Left out {name!r}: {reason}."
+        for name, reason in (findings.left_out | identifiers).items()
+    ]
+    notes += [
+        f"Read {quote(words)} in {name!r} as missing."
+        for name, words in findings.stray_words.items()
+    ]
+    if holdout:
+        last = scheme.last_fifth(len(judge.truth))
+        if _has_every_class(judge, last):
+            splits["holdout"] = last
+        else:
+            notes.append(
+                "No hold-out: the last fifth of the rows, or the rest, has too few of some class. Is the file sorted by label?"
+            )
+    if not isinstance(models, Mapping):
+        models = {
+            name: model_named(name, random_state=random_state, **settings)
+            for name in ([models] if isinstance(models, str) else models)
+        }
+    total, done = len(models) * sum(map(len, splits.values())), []
+
+    def step(*_: Any) -> None:
+        done.append(None)
+        if progress:
+            progress(len(done), total)
+
+    results: dict[str, dict[str, Result]] = {part: {} for part in splits}
+    for name, model in models.items():
+        data = table if isinstance(model, TableInput) else _as_given(X, table)
+        for part, folds in splits.items():
+            results[part][name] = validate(model, data, judge, scheme, folds, n_jobs, step)
+    leaks = Leaks(identifiers, find_suspects(table, judge.truth == judge.positive))
+    readable = [name for name, model in models.items() if isinstance(model, TableClassifier)]
+    final = None
+    if readable:
+        model = clone(models[max(readable, key=lambda name: results["folds"][name].metrics["auc"])])
+        final = (
+            model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs)
+            .fit(table, y)
+            .table_
+        )
+    return Evaluation(
+        results["folds"],
+        results.get("holdout", {}),
+        str(scheme),
+        rule or judge.rule,
+        leaks,
+        notes,
+        final,
+    )
+
+
+def _has_every_class(judge: Judge, folds: Folds) -> bool:
+    counts = [
+        np.bincount(judge.truth[rows], minlength=len(judge.classes)).min()
+        for rows in (folds.train(0), folds.test(0))
+    ]
+    return bool(counts[0] >= _FEWEST_OF_A_CLASS and counts[1])
+
+
+def _as_given(X: Any, table: pa.Table) -> Any:
+    """Return the kept columns in the caller's own kind of table, which their model expects."""
+    if isinstance(X, pa.Table):
+        return table
+    positions = locate(open_source(X).names, table.column_names)
+    return (
+        X.iloc[:, positions]
+        if hasattr(X, "iloc")
+        else (np.asarray(X) if isinstance(X, list) else X)[:, positions]
+    )
+
+
+def evaluate_saved(
+    model: VoteTable | str | os.PathLike[str],
+    X: Any,
+    y: Any,
+    *,
+    rule: Rule | None = None,
+    n_jobs: int | None = None,
+) -> Evaluation:
+    """Judge a fitted table on rows that it has not seen, such as a later campaign's.
+
+    Its own threshold makes the decisions that are measured; ``rule`` proposes a new one.
+    """
+    table = model if isinstance(model, VoteTable) else load(model)
+    X, (y,) = split_off(X, y)
+    truth, found, _ = labels.code_classes(y)
+    positions = [labels.find_class(table.classes, label) for label in found]
+    if None in positions:
+        raise ValueError(
+            f"y holds {found[positions.index(None)]!r}, but the model's classes are {quote(table.classes)}"
+        )
+    labels.require_two(found)
+    judge = Judge(
+        np.array(positions, np.uint8)[truth],
+        list(table.classes),
+        table.classes.index(table.positive),
+        rule,
+    )
+    started = clock.perf_counter()
+    scores = table.score(X, n_jobs=n_jobs)
+    if len(scores) != len(truth):
+        raise ValueError(f"X has {len(scores):,} rows but the length of y is {len(truth):,}")
+    decisions = table.decide(scores).astype(np.uint8)
+    outcome = judge.outcome(
+        np.arange(len(truth)),
+        scores,
+        decisions,
+        table.link == "logistic",
+        score_time=clock.perf_counter() - started,
+    )
+    drift = table.drift(X, n_jobs=n_jobs).to_pylist() if table.profile else []
+    notes = [
+        f"{row['feature']!r} has shifted since training (PSI {row['psi']:.2f})."
+        for row in drift
+        if row["psi"] > LARGE_SHIFT
+    ]
+    name = f"saved {table.learner}".strip()
+    return Evaluation(
+        {name: Result(judge, [outcome])},
+        {},
+        "rows that the model was not fitted on",
+        (rule or Rule()) if len(table.classes) == 2 else None,
+        Leaks(),
+        notes,
+        table,
+    )

@@ -1,0 +1,144 @@
+"""A ranking of rows by score, from which every ranking metric follows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastcmb.kernels.memory import address_of
+from fastcmb.kernels.ranking import count_down
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Calling down the list: after each distinct score, the positives and negatives reached.
+
+    Rows with equal scores are taken together, so their order cannot matter; between two points,
+    the counts grow in a straight line. ``hits`` and ``misses`` start with a 0 for calling nobody.
+    """
+
+    scores: np.ndarray
+    hits: np.ndarray
+    misses: np.ndarray
+
+    @classmethod
+    def of(cls, positive: Any, scores: Any) -> "Curve":
+        """Rank scores, given which rows are positive."""
+        positive, scores = np.asarray(positive, bool), np.asarray(scores, np.float64)
+        hits, misses = scores.compress(positive), scores.compress(~positive)
+        hits.sort()
+        misses.sort()
+        if np.isnan(hits[-1:]).any() or np.isnan(misses[-1:]).any():
+            raise ValueError("the scores hold NaN")
+        out = np.empty((3, len(scores) + 1))
+        out[:, 0] = 0
+        found = count_down(
+            address_of(hits),
+            len(hits),
+            address_of(misses),
+            len(misses),
+            address_of(out) + 8,
+            out.shape[1],
+        )
+        out = out[:, : found + 1].copy()
+        return cls(out[0, 1:], out[1], out[2])
+
+    @property
+    def calls(self) -> np.ndarray:
+        """The rows reached at each point."""
+        return self.hits + self.misses
+
+    @property
+    def rows(self) -> float:
+        """The number of rows."""
+        return float(self.hits[-1] + self.misses[-1])
+
+    def auc(self) -> float:
+        """Return the area under the ROC curve, or NaN without both classes."""
+        return ratio(_area(self.misses, self.hits), self.hits[-1] * self.misses[-1], np.nan)
+
+    def average_precision(self) -> float:
+        """Return the precision averaged over the positive rows."""
+        return ratio(
+            (np.diff(self.hits) * self.hits[1:] / self.calls[1:]).sum(), self.hits[-1], np.nan
+        )
+
+    def lift_area(self) -> float:
+        """Return the area under the cumulative gain curve (ALIFT); calling at random gives 0.5."""
+        return ratio(_area(self.calls, self.hits), self.hits[-1] * self.rows, np.nan)
+
+    def gain(self, share: Any) -> Any:
+        """Return the share of the positives reached by calling the top ``share`` of the rows."""
+        return np.interp(np.multiply(share, self.rows), self.calls, self.hits) / (
+            self.hits[-1] or np.nan
+        )
+
+    def lift(self, share: Any) -> Any:
+        """Return the response rate of the top ``share`` over that of all rows."""
+        return self.gain(share) / share
+
+    def log_loss(self) -> float:
+        """Return the mean log loss, if the scores are probabilities."""
+        chances = np.clip(self.scores, np.finfo(float).eps, 1 - np.finfo(float).eps)
+        return (
+            -float(
+                (
+                    np.diff(self.hits) * np.log(chances) + np.diff(self.misses) * np.log1p(-chances)
+                ).sum()
+            )
+            / self.rows
+        )
+
+    def brier(self) -> float:
+        """Return the mean squared error, if the scores are probabilities."""
+        return (
+            float(
+                (
+                    np.diff(self.hits) * np.square(1 - self.scores)
+                    + np.diff(self.misses) * np.square(self.scores)
+                ).sum()
+            )
+            / self.rows
+        )
+
+    def groups(self, count: int = 10) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean score and the response rate of equal groups, best first."""
+        calls, edges = self.calls, np.linspace(0, self.rows, count + 1)
+        expected = np.concatenate([[0], np.cumsum(np.diff(calls) * self.scores)])
+        means, rates = (
+            np.diff(np.interp(edges, calls, sums)) * count / self.rows
+            for sums in (expected, self.hits)
+        )
+        return means, rates
+
+    def threshold(self, point: int) -> float:
+        """Return a threshold that just the first ``point`` distinct scores are above."""
+        if point == 0:
+            return max(float(self.scores[0]), 1.0)
+        above = float(self.scores[point - 1])
+        below = (
+            float(self.scores[point])
+            if point < len(self.scores)
+            else 0.0
+            if above > 0
+            else above - 1
+        )
+        middle = above / 2 + below / 2
+        return middle if middle < above else below
+
+    def thinned(self, points: int = 400) -> "Curve":
+        """Return the curve through a bounded number of its points, for drawing."""
+        steps = np.linspace(0, 1, points // 2)
+        kept = np.unique(
+            [np.searchsorted(counts, steps * counts[-1]) for counts in (self.calls, self.hits)]
+        )
+        return Curve(self.scores[kept[1:] - 1], self.hits[kept], self.misses[kept])
+
+
+def _area(x: np.ndarray, y: np.ndarray) -> float:
+    return float((np.diff(x) * (y[1:] + y[:-1])).sum() / 2)
+
+
+def ratio(top: float, bottom: float, otherwise: float = 0.0) -> float:
+    """Divide, with a stand-in for a zero divisor."""
+    return float(top / bottom) if bottom else otherwise

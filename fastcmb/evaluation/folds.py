@@ -1,0 +1,216 @@
+"""Split rows for training and testing: stratified, by customer, or forward in time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.columns.labels import one_column
+
+Split = tuple[np.ndarray, np.ndarray]
+
+_MOST_FOLDS = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Splits, as row numbers or as blocks of rows.
+
+    With ``blocks``, each row's block, a split is the blocks to train on and the one to test.
+    Statistics by block then serve every split.
+    """
+
+    splits: list[Any]
+    blocks: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def train(self, index: int) -> np.ndarray:
+        """Return the rows that one split trains on."""
+        train = self.splits[index][0]
+        return (
+            train
+            if self.blocks is None
+            else np.flatnonzero(np.isin(np.arange(256), train)[self.blocks])
+        )
+
+    def test(self, index: int) -> np.ndarray:
+        """Return the rows that one split tests."""
+        test = self.splits[index][1]
+        return test if self.blocks is None else np.flatnonzero(self.blocks == test)
+
+
+def _each_against_the_rest(blocks: np.ndarray, count: int) -> Folds:
+    return Folds([([b for b in range(count) if b != k], k) for k in range(count)], blocks)
+
+
+def _stratified(truth: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Return the folds of ``StratifiedKFold(count, shuffle=True)``, without its sorts."""
+    random, blocks, dealt = np.random.RandomState(seed), np.empty(len(truth), np.uint8), 0
+    members = [rows for k in range(int(truth.max()) + 1) if len(rows := np.flatnonzero(truth == k))]
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        own = np.arange(count).repeat((len(rows) + (dealt - np.arange(count) - 1) % count) // count)
+        random.shuffle(own)
+        blocks[rows], dealt = own, dealt + len(rows)
+    return blocks
+
+
+def _grouped(truth: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Deal whole groups out in turn, ordered by their labels and size to keep the folds alike."""
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < count:
+        raise ValueError(f"{count} folds need at least {count} groups, but there are {len(sizes)}")
+    order = np.lexsort(
+        (np.random.default_rng(seed).random(len(sizes)), sizes, np.bincount(groups, truth))
+    )
+    blocks = np.empty(len(sizes), np.uint8)
+    blocks[order] = np.arange(len(sizes)) % count
+    return blocks[groups]
+
+
+def _periods(times: np.ndarray, count: int) -> np.ndarray:
+    """Cut the rows into near-equal periods; rows with one time stay together."""
+    ranked = np.sort(times)
+    starts = np.unique(ranked[np.arange(1, count) * len(ranked) // count])
+    if not len(starts := starts[starts > ranked[0]]):
+        starts = ranked[ranked > ranked[0]][:1]
+    if not len(starts):
+        raise ValueError("every row has the same time, so there is no later period to test on")
+    return np.searchsorted(starts, times, "right").astype(np.uint8)
+
+
+def _read_times(values: Any) -> np.ndarray:
+    column = one_column(values, "time")
+    if storage.is_text(column.type):
+        column = storage.convert(storage.Reading("time", False, storage.TIMESTAMP), column)
+    times = column.cast(storage.value_type(column.type)).to_numpy(zero_copy_only=False)
+    if column.null_count or (times != times).any():
+        raise ValueError("the time column has missing values")
+    return times
+
+
+def _read_groups(values: Any) -> np.ndarray:
+    column = one_column(values, "groups")
+    if column.null_count:
+        raise ValueError("the group column has missing values")
+    plain = column.cast(
+        pa.large_string() if storage.is_text(column.type) else storage.value_type(column.type)
+    )
+    return pa.chunked_array(plain).combine_chunks().dictionary_encode().indices.to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    """A way to split rows, which can be applied again inside a training set."""
+
+    cv: Any
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, cv: Any, groups: Any, time: Any, seed: int, rows: int) -> "Scheme":
+        """Check the arguments of `cross_validate`; ``time=True`` is the order of the rows."""
+        if isinstance(cv, Integral) and not 2 <= int(cv) < _MOST_FOLDS:
+            raise ValueError(f"cv must be from 2 to {_MOST_FOLDS - 1} folds, not {cv}")
+        times = (
+            None
+            if time is None or time is False
+            else np.arange(rows)
+            if time is True
+            else _read_times(time)
+        )
+        if times is not None and not isinstance(cv, Integral):
+            raise ValueError("give either time or a splitter as cv, not both")
+        scheme = cls(cv, None if groups is None else _read_groups(groups), times, seed)
+        for name, values in (("groups", scheme.groups), ("time", times)):
+            if values is not None and len(values) != rows:
+                raise ValueError(f"X has {rows:,} rows but the length of {name} is {len(values):,}")
+        return scheme
+
+    def within(self, rows: np.ndarray, count: int) -> "Scheme":
+        """Return the scheme for splitting some of the rows again."""
+        groups, times = (
+            None if values is None else values[rows] for values in (self.groups, self.times)
+        )
+        return Scheme(count, groups, times, self.seed)
+
+    def folds(self, truth: np.ndarray) -> Folds:
+        """Split rows that have these class positions."""
+        if not isinstance(self.cv, Integral):
+            splits = (
+                self.cv.split(truth, truth, *([] if self.groups is None else [self.groups]))
+                if hasattr(self.cv, "split")
+                else self.cv
+            )
+            return _from_splits(iter(splits), len(truth))
+        count = int(self.cv)
+        if len(truth) < count:
+            raise ValueError(
+                f"{count} folds need at least {count} rows, but there are {len(truth)}"
+            )
+        if self.times is not None:
+            periods = _periods(self.times, count + 1)
+            return self._apart(
+                Folds([(list(range(k)), k) for k in range(1, int(periods.max()) + 1)], periods)
+            )
+        blocks = (
+            _stratified(truth, count, self.seed)
+            if self.groups is None
+            else _grouped(truth, self.groups, count, self.seed)
+        )
+        return _each_against_the_rest(blocks, count)
+
+    def last_fifth(self, rows: int) -> Folds:
+        """Hold out the last fifth of the rows, by time if there is one."""
+        periods = _periods(np.arange(rows) if self.times is None else self.times, 5)
+        return self._apart(Folds([([0], 1)], (periods == periods.max()).view(np.uint8)))
+
+    def _apart(self, folds: Folds) -> Folds:
+        """Keep the customers of each later period out of its training rows."""
+        if self.groups is None:
+            return folds
+        splits = ((folds.train(i), folds.test(i)) for i in range(len(folds)))
+        return Folds(
+            [
+                (train[~np.isin(self.groups[train], self.groups[test])], test)
+                for train, test in splits
+            ]
+        )
+
+    def __str__(self) -> str:
+        if not isinstance(self.cv, Integral):
+            return "the given splits"
+        kind = (
+            "forward in time"
+            if self.times is not None
+            else "stratified"
+            if self.groups is None
+            else ""
+        )
+        return f"{self.cv} folds, " + " and ".join(
+            filter(None, [kind, "grouped" * (self.groups is not None)])
+        )
+
+
+def _from_splits(given: Iterator[Split], rows: int) -> Folds:
+    """Take a splitter's rows, as blocks if each split trains on exactly the other folds."""
+    every = np.arange(rows)
+    splits = [(every[train], every[test]) for train, test in given]
+    if not splits:
+        raise ValueError("cv gave no splits")
+    blocks = np.full(rows, _MOST_FOLDS, np.uint8)
+    for k, (_, test) in enumerate(splits[:_MOST_FOLDS]):
+        blocks[test] = k
+    folds = _each_against_the_rest(blocks, len(splits))
+    same = len(splits) < _MOST_FOLDS and all(
+        np.array_equal(np.sort(train), folds.train(k))
+        and np.array_equal(np.sort(test), folds.test(k))
+        for k, (train, test) in enumerate(splits)
+    )
+    return folds if same and blocks.max() < _MOST_FOLDS else Folds(splits)

@@ -1,0 +1,162 @@
+"""Find identifier columns, and features that predict too well to be known before the call."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import labels, storage
+from fastcmb.columns.frames import open_source, without_views
+from fastcmb.columns.kinds import FEW_VALUES, NEARLY_UNIQUE
+from fastcmb.columns.plain import plain_types
+from fastcmb.evaluation.cross_validation import split_off
+from fastcmb.evaluation.curve import Curve
+
+#: A feature that reaches this AUC alone, on rows that it did not learn from, is suspect.
+SUSPECT_AUC = 0.8
+CHECKED_ROWS = 200_000
+_BINS = 32
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
+)
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """``identifiers`` says why each such column is one; ``suspects`` gives each one's AUC alone."""
+
+    identifiers: dict[str, str] = field(default_factory=dict)
+    suspects: dict[str, float] = field(default_factory=dict)
+
+    def messages(self) -> list[str]:
+        """Name each suspect, with the option that leaves it out."""
+        return [
+            f"{name!r} alone predicts suspiciously well (AUC {auc:.2f}). If it is known only after the "
+            f"outcome, leave it out with --ignore {name if re.fullmatch(r'[A-Za-z0-9_.]+', name) else repr(name)}"
+            for name, auc in self.suspects.items()
+        ]
+
+
+def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
+    values = column.drop_null()
+    if storage.is_text(column.type):
+        distinct = len(values.cast(pa.large_string()).unique())
+        return (
+            "nearly unique per row, like an identifier"
+            if distinct > max(FEW_VALUES, NEARLY_UNIQUE * len(values))
+            else None
+        )
+    if not (
+        pa.types.is_integer(column.type)
+        or pa.types.is_floating(column.type)
+        or pa.types.is_decimal(column.type)
+    ):
+        return None
+    numbers = (
+        values.cast(pa.float64(), safe=False) if pa.types.is_decimal(column.type) else values
+    ).to_numpy()
+    numbers = numbers[np.isfinite(numbers)]
+    distinct = np.unique(numbers)
+    if len(distinct) <= FEW_VALUES or (distinct != np.floor(distinct)).any():
+        return None
+    if _ID_NAME.search(name.strip()) and len(distinct) >= 0.2 * len(numbers):
+        return "named and numbered like an identifier"
+    if len(distinct) < 0.999 * len(numbers):
+        return None
+    # Measurements this dense would repeat by chance; numbers that were handed out do not.
+    repeats = len(distinct) / np.median(np.diff(distinct)) / 3
+    same_length = distinct[0] >= 1e6 and len(str(int(distinct[0]))) == len(str(int(distinct[-1])))
+    if (
+        repeats > 10 + 5 * (len(numbers) - len(distinct))
+        or same_length
+        or (numbers[1:] > numbers[:-1]).all()
+    ):
+        return "a different whole number in every row, like an identifier"
+    return None
+
+
+def find_identifiers(table: pa.Table, keep: Sequence[str] = ()) -> dict[str, str]:
+    """Say which columns of a table with `plain_types` are identifiers, and why."""
+    head = table.slice(0, CHECKED_ROWS)
+    reasons = {
+        name: _why_identifier(name, head[name]) for name in table.column_names if name not in keep
+    }
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _codes(column: pa.ChunkedArray) -> np.ndarray:
+    """Put a column in bins, 0 being missing: each category alone, and numbers at quantiles."""
+    if (
+        storage.is_text(column.type)
+        or pa.types.is_boolean(column.type)
+        or pa.types.is_null(column.type)
+    ):
+        return (
+            column.cast(pa.large_string())
+            .combine_chunks()
+            .dictionary_encode()
+            .indices.fill_null(-1)
+            .to_numpy()
+            + 1
+        )
+    values = (
+        column.cast(pa.float64(), safe=False) if pa.types.is_decimal(column.type) else column
+    ).to_numpy()
+    if values.dtype.kind == "O":
+        values = column.cast(pa.time64("us")).cast(pa.int64()).to_numpy()
+    present = np.sort(values[values == values])
+    if not len(present):
+        return np.zeros(len(values), np.intp)
+    edges = np.unique(present[np.arange(_BINS) * len(present) // _BINS])
+    sides = np.searchsorted(edges, values, "left") + (
+        np.searchsorted(edges, values, "right") if len(edges) < _BINS else 0
+    )
+    return np.where(values == values, sides + 1, 0)
+
+
+def _auc_alone(codes: np.ndarray, positive: np.ndarray, halves: np.ndarray) -> float:
+    """Score each half of the rows by the response rates of the other half's bins."""
+    size = int(codes.max()) + 1
+    rows, hits = (
+        np.bincount(halves * size + codes, weights, 2 * size).reshape(2, size)
+        for weights in (None, positive)
+    )
+    rates = (hits + positive.mean()) / (rows + 1)
+    return Curve.of(positive, rates[1 - halves, codes]).auc()
+
+
+def find_suspects(table: pa.Table, positive: np.ndarray) -> dict[str, float]:
+    """Return the AUC of each column that alone is suspect, allowing for chance on few rows."""
+    random = np.random.default_rng(0)
+    if len(positive) > CHECKED_ROWS:
+        rows = np.sort(random.choice(len(positive), CHECKED_ROWS, replace=False))
+        table, positive = without_views(table).take(rows), positive[rows]
+    fewest = min(np.count_nonzero(positive), np.count_nonzero(~positive))
+    if fewest < 5:
+        return {}
+    halves = random.integers(0, 2, len(positive))
+    areas = {name: _auc_alone(_codes(table[name]), positive, halves) for name in table.column_names}
+    suspects = {
+        name: auc
+        for name, auc in areas.items()
+        if auc >= SUSPECT_AUC and auc - 3 * np.sqrt(auc * (1 - auc) / fewest) > 0.6
+    }
+    return dict(sorted(suspects.items(), key=lambda item: -item[1]))
+
+
+def check_leaks(X: Any, y: Any, *, positive: Any = None) -> Leaks:
+    """Find a table's identifier columns, and the features that alone predict suspiciously well."""
+    X, (y,) = split_off(X, y)
+    table = plain_types(open_source(X).table())[0]
+    truth, classes, counts = labels.code_classes(y)
+    identifiers = find_identifiers(table)
+    return Leaks(
+        identifiers,
+        find_suspects(
+            table.drop_columns(list(identifiers)),
+            truth == labels.positive_index(classes, counts, positive),
+        ),
+    )

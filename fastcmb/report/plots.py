@@ -1,0 +1,213 @@
+"""Matplotlib plots of results. Each draws on the axes given, or on a new figure, and returns them.
+
+``results`` is a `Result`, a dict of them by name, or an `Evaluation`. Curves are drawn through a
+bounded number of points, so the row count does not affect the drawing.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+
+from fastcmb.columns.spelling import spell
+from fastcmb.evaluation.decisions import Rule
+from fastcmb.evaluation.result import Result
+from fastcmb.table import wording
+from fastcmb.table.grid import printable
+from fastcmb.table.vote_table import VoteTable
+
+_GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1}
+_MOST_BARS = 40
+
+
+def literal(text: str) -> str:
+    """Keep users' text from being read as mathematics or as control characters."""
+    return printable(text).replace("$", r"\$")
+
+
+def axes_for(ax: Any, title: str, x: str, y: str, percent: str = "") -> Any:
+    """Label the axes given, or new ones; ``percent`` names those that show shares."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    ax.set(title=title, xlabel=x, ylabel=y)
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    for name in percent:
+        getattr(ax, f"{name}axis").set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+def _named(results: Any) -> dict[str, Result]:
+    results = getattr(results, "results", results)
+    return (
+        {literal(name): result for name, result in results.items()}
+        if isinstance(results, Mapping)
+        else {"model": results}
+    )
+
+
+def plot_gain(results: Any, ax: Any = None) -> Any:
+    """Plot the share of positives reached against the share of rows called."""
+    ax = axes_for(ax, "Cumulative gain", "share called", "share of positives reached", "xy")
+    for name, result in _named(results).items():
+        curve = result.curve.thinned()
+        ax.plot(curve.calls / curve.rows, curve.hits / curve.hits[-1], label=name)
+    ax.plot([0, 1], [0, 1], label="at random", **_GUIDE)
+    ax.legend()
+    return ax
+
+
+def plot_lift(results: Any, ax: Any = None) -> Any:
+    """Plot how many times better than random the top of the list responds."""
+    ax = axes_for(ax, "Lift", "share called", "times the average response", "x")
+    shares = np.linspace(0.01, 1, 100)
+    for name, result in _named(results).items():
+        ax.plot(shares, result.curve.lift(shares), label=name)
+    ax.axhline(1, **_GUIDE)
+    ax.legend()
+    return ax
+
+
+def plot_roc(results: Any, ax: Any = None) -> Any:
+    """Plot the ROC curve."""
+    ax = axes_for(ax, "ROC", "false positive rate", "true positive rate", "xy")
+    for name, result in _named(results).items():
+        curve = result.curve.thinned()
+        ax.plot(curve.misses / curve.misses[-1], curve.hits / curve.hits[-1], label=name)
+    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ax.legend()
+    return ax
+
+
+def plot_precision_recall(results: Any, ax: Any = None) -> Any:
+    """Plot precision against recall."""
+    ax = axes_for(ax, "Precision and recall", "recall", "precision", "xy")
+    for name, result in _named(results).items():
+        curve = result.curve.thinned()
+        ax.plot(curve.hits[1:] / curve.hits[-1], curve.hits[1:] / curve.calls[1:], label=name)
+    ax.axhline(curve.hits[-1] / curve.rows, **_GUIDE)
+    ax.set_ylim(0, 1.02)
+    ax.legend()
+    return ax
+
+
+def plot_calibration(results: Any, ax: Any = None) -> Any:
+    """Plot the response rate against the mean probability, for models that give probabilities."""
+    ax = axes_for(ax, "Calibration", "predicted probability", "response rate", "xy")
+    for i, (name, result) in enumerate(_named(results).items()):
+        if "log_loss" in result.metrics:
+            ax.plot(*result.curve.groups(20), marker="o", markersize=3, label=name, color=f"C{i}")
+    ax.axline((0, 0), slope=1, label="perfect", **_GUIDE)
+    ax.legend()
+    return ax
+
+
+def plot_thresholds(result: Result, rule: Rule | None = None, ax: Any = None) -> Any:
+    """Plot what each threshold gives, and mark the one that the rule chooses."""
+    ax = axes_for(ax, "Threshold", "call above this score", "", "y")
+    curve = result.curve.thinned()
+    hits, calls = curve.hits[1:], curve.calls[1:]
+    lines = {
+        "precision": hits / calls,
+        "recall": hits / hits[-1],
+        "F1": 2 * hits / (calls + hits[-1]),
+        "share called": calls / curve.rows,
+    }
+    for i, (name, values) in enumerate(lines.items()):
+        ax.plot(curve.scores, values, label=name, color=f"C{i + 2}")
+    ax.axvline(result.threshold(rule), label="chosen", **_GUIDE)
+    ax.legend()
+    return ax
+
+
+def plot_profit(result: Result, rule: Rule | None = None, ax: Any = None) -> Any:
+    """Plot profit against the share called. Without prices, plot it for a few, in sales' worth."""
+    priced = rule is not None and rule.cost is not None
+    ax = axes_for(
+        ax,
+        "Profit",
+        "share called",
+        "profit on these rows" if priced else "profit, in sales' worth",
+        "x",
+    )
+    curve = result.curve.thinned()
+    typical = max(round(curve.rows / curve.hits[-1]), 2)
+    prices = (
+        {str(rule): rule}
+        if rule and priced
+        else {
+            f"a sale pays for {n:g} calls": Rule(cost=1 / n, value=1)
+            for n in (2 * typical, typical, max(typical / 2, 1.5))
+        }
+    )
+    for i, (name, each) in enumerate(prices.items()):
+        ax.plot(
+            curve.calls / curve.rows,
+            each.profit(curve.hits, curve.calls),
+            label=name,
+            color=f"C{i + 2}",
+        )
+    if rule:
+        chosen = rule.for_rows(len(result.scores)).choose(result.curve)
+        ax.axvline(result.curve.calls[chosen] / curve.rows, label="chosen", **_GUIDE)
+    ax.axhline(0, color="0.3", linewidth=0.8)
+    ax.legend(fontsize="small")
+    return ax
+
+
+def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
+    """Plot a feature's training distribution, response rate and own points on three axes."""
+    if name not in table.feature_names or table.profile is None:
+        raise ValueError(f"{name!r} is not a feature of a table with a training profile")
+    j = table.feature_names.index(name)
+    feature, counts = table.features[j], table.profile.features[j]
+    own = [term for term in table.terms if term.features == (j,)]
+    points = sum(
+        (term.spread(term.points)[:, table.output_of()] for term in own), np.zeros(feature.n_bins)
+    )
+    used = np.flatnonzero(counts.sum(1))
+    if feature.cuts is None and feature.kind != "ordinal":
+        used = used[np.argsort(points[used], kind="stable")]
+    parts = np.array_split(
+        used, min(len(used), _MOST_BARS)
+    )  # neighbours share a bar if there are many
+    masses = np.array([counts[part].sum() for part in parts])
+    rates = (
+        np.array([counts[part, table.classes.index(table.positive)].sum() for part in parts])
+        / masses
+    )
+    means = np.array([points[part] @ counts[part].sum(1) for part in parts]) / masses
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        axes = plt.subplots(3, sharex=True, layout="constrained")[1]
+    positions = np.arange(len(parts))
+    axes_for(axes[0], literal(name), "", "share", "y").bar(
+        positions, masses / masses.sum(), color="0.65"
+    )
+    axes_for(axes[1], "", "", literal(f"“{spell(table.positive)[:8]}” rate"), "y").plot(
+        positions, rates, marker="o", markersize=3, color="C2"
+    )
+    axes_for(axes[2], "", "", "points").bar(positions, means, color=np.where(means > 0, "C0", "C3"))
+    ticks = positions[:: -(-len(parts) // 8)]
+    unnamed = dataclasses.replace(feature, name="\0")
+    words = [
+        wording.describe(unnamed, parts[i].tolist(), 2)
+        .replace(" < \0 <= ", " to ")
+        .removeprefix("\0 ")
+        .replace("\0", "x")
+        for i in ticks
+    ]
+    words = [word.removeprefix("= ").removeprefix("is ").removeprefix("in ") for word in words]
+    axes[2].set_xticks(
+        ticks,
+        [literal(word if len(word) < 24 else word[:22] + "…") for word in words],
+        rotation=30,
+        ha="right",
+        fontsize="small",
+    )
+    return axes

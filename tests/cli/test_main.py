@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+import fastcmb
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, campaign):
+    monkeypatch.chdir(tmp_path)
+    rows = campaign[:6000].append_column("customer_id", pa.array(np.arange(6000) // 2))
+    pyarrow.csv.write_csv(
+        rows.append_column("day", pa.array(np.arange(6000).astype("datetime64[D]")[::-1] + 19_000)),
+        "in.csv",
+    )
+    return tmp_path
+
+
+def test_fit_show_score_drift_and_judge(cli):
+    status, out, said = cli(
+        "fit",
+        "in.csv",
+        "--target",
+        "Y",
+        "--ignore",
+        "day",
+        "--monotone",
+        "calls=-1",
+        "--budget",
+        "10%",
+        "-o",
+        "m.json",
+    )
+    assert (status, out) == (0, "") and "Positive class: yes" in said and "'customer_id'" in said
+    assert fastcmb.load("m.json").learner == "scorecard"
+    assert "last_outcome = bought" in cli("show", "m.json")[1]
+    assert cli("show", "m.json", "--sql", "sqlite")[1].strip() == fastcmb.load("m.json").to_sql(
+        "sqlite"
+    )
+    assert cli("score", "m.json", "in.csv")[1].count('"yes"') == pytest.approx(600, rel=0.15)
+    assert (
+        max(row["psi"] for row in json.loads(cli("drift", "m.json", "in.csv", "--json")[1])) < 0.001
+    )
+    assert "(score)" in cli("drift", "m.json", "in.csv")[1]
+    assert "saved scorecard" in cli("evaluate", "in.csv", "--target", "y", "--model", "m.json")[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "scheme"),
+    [
+        ([], "stratified"),
+        (["--group", "customer_id"], "grouped"),
+        (["--time", "day"], "forward"),
+        (["--forward"], "forward"),
+    ],
+)
+def test_evaluate(options, scheme, cli):
+    found = json.loads(
+        cli("evaluate", "in.csv", "--target", "y", "--json", "--cost", 1, "--value", 8, *options)[1]
+    )
+    assert list(found["models"]) == ["cmb", "scorecard"] and scheme in found["scheme"]
+    assert (
+        found["positive"] == "yes"
+        and found["plan"]["profit"] > 0
+        and found["models"]["scorecard"]["holdout"]["auc"] > 0.7
+    )
+
+
+def test_the_demo_ends_with_a_report(cli, folder):
+    status, out, _ = cli("demo", "--rows", 20_000)
+    assert status == 0 and "made-up" in out and "held-out AUC" in out
+    assert "generated campaign" in (folder / "fastcmb-demo.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("fit none.csv --target y -o m.json", "no data file"),
+        ("fit in.csv --target sale -o m.json", "'sale'"),
+        ("fit in.csv --target y --ignore nope -o m.json", "'nope'"),
+        ("fit in.csv --target y -o in.csv", "also an input"),
+        ("fit in.csv --target y --cost 1 -o m.json", "value per sale"),
+        ("fit in.csv --target y --model cmb --max-pairs 2 -o m.json", "max_pairs"),
+        ("fit in.csv --target y -o no/m.json", "folder does not exist"),
+        ("score in.csv in.csv", "not JSON"),
+        ("evaluate in.csv --target y --model forest", "unknown model"),
+    ],
+)
+def test_errors_are_one_line(words, message, cli):
+    status, out, said = cli(*words.split())
+    assert (status, out, said.count("\n")) == (1, "", 1) and message in said

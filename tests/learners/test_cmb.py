@@ -1,0 +1,149 @@
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from sklearn import metrics
+from sklearn.model_selection import StratifiedKFold
+
+from fastcmb import CMBClassifier, datasets
+from tests import reference
+
+EXAMPLE = {
+    "f1": [59, 39, 59, 41, 44],
+    "f2": ["married", "single", "married", "divorced", "married"],
+    "f3": ["no", "yes", "no", "no", "no"],
+    "f4": ["regular", "very regular", "irregular", "Unknown", "irregular"],
+}
+EDUCATION = [
+    "illiterate",
+    "basic.4y",
+    "basic.6y",
+    "basic.9y",
+    "high.school",
+    "professional.course",
+    "university.degree",
+]
+
+
+def test_the_worked_example():
+    model = CMBClassifier(
+        ordinal={"f4": ["irregular", "regular", "very regular"]}, missing_values=["Unknown"]
+    )
+    reduced = model.fit(EXAMPLE, ["no", "yes", "no", "yes", "yes"]).reduced_table()
+    assert list(reduced.coefficients.values()) == pytest.approx(
+        [0.983507, 0.8, 0.408248, 0.327327], abs=1e-6
+    )
+    assert reduced.centres["f2"] == {"no": ["married"], "yes": ["divorced", "single"]}
+    assert [reduced.centres[name]["yes"] for name in ("f1", "f3", "f4")] == pytest.approx(
+        [124 / 3, 1 / 3, 1]
+    )
+    assert model.table_.score_one(
+        {"f1": 38, "f2": "single", "f3": "yes", "f4": "irregular"}
+    ) == pytest.approx(0.870061, abs=1e-6)
+    assert str(reduced).splitlines()[3].split() == ["C_no", "59", "married", "0", "0.5"]
+    assert model.reduced_table(normalized=True).centres["f1"]["no"] == 1
+
+
+def test_users_text_stays_text():
+    reduced = CMBClassifier().fit({"<b>\x1b[2J": ["<i>", "x", "y"]}, [0, 1, 1]).reduced_table()
+    assert "\x1b" not in str(reduced)
+    assert "&lt;i&gt;" in reduced._repr_html_() and "<b>" not in reduced._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"weighted": False, "min_correlation": 0}, [0.7827, 0.6643, 0.3411, 20]),
+        ({}, [0.7901, 0.8118, 0.4030, 17.8]),
+    ],
+)
+def test_the_bank_table(bank, options, expected):
+    y, found = bank["y"].to_numpy() == "yes", []
+    model = CMBClassifier(
+        ordinal={"education": EDUCATION}, missing_values=["unknown"], threshold=0.44, **options
+    )
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(y, y):
+        table, rows = model.fit(bank.take(train), "y").table_, bank.take(test)
+        called = model.predict(rows) == "yes"
+        found.append(
+            [
+                metrics.roc_auc_score(y[test], table.score(rows)),
+                (called == y[test]).mean(),
+                metrics.f1_score(y[test], called),
+                len(table.features),
+            ]
+        )
+    np.testing.assert_allclose(np.mean(found, 0), expected, atol=0.001)
+
+
+CELLS = {
+    "n": st.integers(-4, 4),
+    "b": st.sampled_from([2, 10]),
+    "t": st.sampled_from(["a", "b"]),
+    "c": st.sampled_from(["p", "q", "r", "s"]),
+}
+ROW = st.fixed_dictionaries({name: cell | cell | st.none() for name, cell in CELLS.items()})
+
+
+@given(
+    st.lists(st.tuples(ROW, st.integers(0, 3)), min_size=3, max_size=25),
+    st.booleans(),
+    st.sampled_from([0, 0.2137]),
+)
+def test_it_matches_the_reference(pairs, weighted, min_correlation):
+    rows, y = map(list, zip(*pairs, strict=True))
+    assume(len(set(y)) > 1)
+    columns = {name: [row[name] for row in rows] for name in CELLS}
+    probes = rows + [{"n": n / 2, "b": n, "t": "new", "c": "new"} for n in range(-9, 10)]
+    model = CMBClassifier(weighted=weighted, min_correlation=min_correlation).fit(columns, y)
+    np.testing.assert_allclose(
+        model.predict_proba(probes),
+        reference.cmb(columns, y, probes, weighted, min_correlation),
+        atol=1e-9,
+    )
+
+
+@pytest.mark.parametrize("positive", ["a", "b"])
+def test_a_tied_vote_goes_to_the_first_class(positive):
+    model = CMBClassifier(positive=positive).fit({name: [0, 1] for name in "uvwxyz"}, ["a", "b"])
+    tied = {name: [i % 2] for i, name in enumerate("uvwxyz")}
+    assert (model.table_.score(tied)[0], model.predict(tied)[0]) == (0.5, "a")
+
+
+def test_large_values_with_a_small_spread(random):
+    x = random.integers(0, 64, 5000).astype(float)
+    y = x + random.normal(0, 20, 5000) > 32
+    near, far = (CMBClassifier().fit({"a": x + shift}, y).reduced_table() for shift in (0, 1e15))
+    assert far.coefficients["a"] == pytest.approx(near.coefficients["a"], rel=1e-12)
+
+
+def test_infinity_has_no_mean_but_has_a_bin():
+    model = CMBClassifier().fit({"a": [1, 2, np.inf, 8, 9]}, [0, 0, 0, 1, 1])
+    assert model.predict({"a": [-np.inf, np.inf]}).tolist() == [0, 1]
+
+
+def test_partial_fit_is_one_fit(campaign):
+    rows = campaign.sort_by("y")  # the first batches hold one class
+    whole, model = CMBClassifier().fit(rows, "y").table_, CMBClassifier()
+    for batch in rows.to_batches(1700):
+        model.partial_fit(batch, "y")
+    with pytest.raises(ValueError, match="not among the classes"):
+        model.partial_fit(rows.drop_columns("y")[:1], ["maybe"], classes=["no", "yes"])
+    assert model.table_.features == whole.features
+    np.testing.assert_allclose(model.table_.score(rows), whole.score(rows), atol=1e-10)
+    np.testing.assert_array_equal(model.table_.profile.scores, whole.profile.scores)
+
+
+def test_memory_does_not_grow_with_the_rows():
+    part, peaks = datasets.make_campaign(500_000), []
+    CMBClassifier().fit(part, "y").predict(part)
+    for copies in (2, 20):
+        rows, out = pa.concat_tables([part] * copies), np.empty(len(part) * copies)
+        tracemalloc.start()
+        CMBClassifier(n_jobs=2).fit(rows, "y").table_.score(rows, out)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < min(peaks[0] + 10e6, 50e6)

@@ -1,0 +1,92 @@
+"""Tables and rows on which exported SQL must match the engine."""
+
+import datetime as dt
+
+import numpy as np
+import pyarrow as pa
+
+from tests.builders import nominal, numeric, random_case, table_of
+
+WORDS = [
+    "it's",
+    'say "x"',
+    "back\\slash\\",
+    "École",
+    "école",
+    "'); DROP TABLE t; --",
+    "日本",
+    "${x} %s ?",
+    "line\nbreak",
+]
+NAMES = ['a "quoted" name', "b`ack\\tick'", "größe; --"]
+
+
+def _awkward():
+    cuts = [
+        -1e-300,
+        0,
+        0.1,
+        1 / 3,
+        4.857,
+        np.nextafter(40.412165921, 0),
+        40.412165921,
+        1e22,
+        1.2345e40,
+    ]
+    numbers = [
+        None,
+        np.nan,
+        np.inf,
+        -np.inf,
+        999.0,
+        *cuts,
+        *np.nextafter(cuts[2:], np.inf),
+        *np.nextafter(cuts[2:], 0),
+    ]
+    features = [
+        numeric(NAMES[0], cuts, missing=("999",)),
+        nominal(NAMES[1], WORDS, missing=("n/a",)),
+        nominal(NAMES[2], ["kit", "X"]),
+    ]
+    words = [*WORDS, " IT'S ", "ÉCOLE", "\tit's", "N/A", " ", None, "new"]
+    columns = [
+        (values * 60)[:120]
+        for values in (numbers, words, ["KIT", "\u212ait", "K\u0130T", "x", None, "x\u00a0", "y"])
+    ]
+    return table_of(features, [(0, 1), (2, 1)]), pa.table(columns, NAMES)
+
+
+def _retyped():
+    noon = dt.datetime(2024, 3, 1, 12)
+    cut = noon.replace(tzinfo=dt.UTC).timestamp() * 1e6
+    features = [
+        nominal("flag", ["no", "yes"]),
+        nominal("code", ["1", "20"]),
+        nominal("real", ["1", "2.5"]),
+        nominal("exact", ["a", "A"], exact=True),
+        numeric("text", [5], missing=("NA",), has_words=True),
+        numeric("seen", [cut], unit="timestamp"),
+        numeric("day", [cut], unit="timestamp"),
+    ]
+    columns = {
+        "flag": [True, False, None, True],
+        "code": [1, 20, 3, None],
+        "real": [1.0, 2.5, np.nan, 3.0],
+        "exact": ["a", "A", " A", "b"],
+        "text": ["5", " 5.5 ", " ", "na"],
+        "seen": [noon, noon + dt.timedelta(milliseconds=5), None, noon.replace(year=1960)],
+        "day": [noon.date(), dt.date(2024, 3, 2), None, None],
+    }
+    return table_of(features), pa.table(columns)
+
+
+CASES = {
+    "pairs": lambda: random_case(2, 300, 20, 9),
+    "classes": lambda: random_case(1, 100, classes=3),
+    "awkward text and cuts": _awkward,
+    "other column types": _retyped,
+    "wide": lambda: (
+        table_of([numeric(f"x{j}", [0]) for j in range(1100)], link="logistic"),
+        pa.table({f"x{j}": pa.array([j % 3 - 1], pa.int32()) for j in range(1100)}),
+    ),
+}
