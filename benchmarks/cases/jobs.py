@@ -17,17 +17,20 @@ from .. import data, files, peers
 from ..registry import OURS, case
 
 _BATCH = 1 << 18
+_SCHEMA = pa.schema(
+    [("score", pa.float64(), False), ("decision", pa.dictionary(pa.int8(), pa.string()), False)]
+)
 
 
 def _writer():
     """Open the output with the settings that write it fastest."""
-    schema = pa.schema({"score": pa.float64(), "decision": pa.dictionary(pa.int8(), pa.string())})
     return pq.ParquetWriter(
         files.path("peer.parquet"),
-        schema,
+        _SCHEMA,
         use_dictionary=["decision"],
         compression="none",
         write_statistics=False,
+        write_batch_size=1 << 14,
     )
 
 
@@ -36,7 +39,8 @@ def _output(scores):
         {
             "score": scores,
             "decision": pa.DictionaryArray.from_arrays((scores > 0.5).view(np.int8), ["no", "yes"]),
-        }
+        },
+        _SCHEMA,
     )
 
 
@@ -181,9 +185,12 @@ def _on_spark(rows):
     def drain(result):
         return lambda: result.write.format("noop").mode("overwrite").save()
 
-    return {
+    calls = {
         OURS: drain(fastcmb.spark.score(df, table)),
         "mapInArrow that does nothing": drain(
             plain.mapInArrow(lambda batches: batches, plain.schema)
         ),
     }
+    for call in calls.values():  # start the executors and their workers, and warm the JVM
+        call()
+    return calls

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from fastcmb.atomic import discard_unfinished
 from fastcmb.cli.arguments import parser
 
 
@@ -20,9 +21,6 @@ def run(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         return 141
-    except KeyboardInterrupt:
-        say("fastcmb: interrupted")
-        return 130
     except Exception as error:
         if os.environ.get("FASTCMB_TRACEBACK"):
             raise
@@ -32,16 +30,20 @@ def run(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _stop(*_: Any) -> NoReturn:
-    raise KeyboardInterrupt
+def _stop(number: int, _: Any) -> NoReturn:
+    """Exit on a signal without waiting for any thread, leaving no partial file."""
+    discard_unfinished()
+    os.write(2, b"\nfastcmb: interrupted\n")
+    os._exit(128 + number)
 
 
 def main() -> NoReturn:
     """Run the command line and exit."""
-    signal.signal(signal.SIGTERM, _stop)  # so that a scheduler's kill removes the partial output
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run()
-    if status:  # a reader may still be waiting on a pipe, and would hold up a normal exit
-        sys.stderr.flush()
-        os._exit(status)
-    sys.exit(0)
+    sys.stderr.flush()
+    # Every file is closed by now. A normal exit spends a third of a second taking Numba apart,
+    # and would wait for a reader that is still listening to a pipe.
+    os._exit(status)

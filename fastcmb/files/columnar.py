@@ -6,34 +6,48 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-_BATCH_CELLS = 1 << 22
+from fastcmb.files.opened import OpenFile
+
+_BATCH_CELLS = 6 << 20
+_LARGE_GROUP = 1 << 21
 
 
-class ParquetFile:
+def _batch_rows(columns: Sequence[int]) -> int:
+    return min(max(_BATCH_CELLS // max(len(columns), 1), 1 << 11), 1 << 18)
+
+
+class ParquetFile(OpenFile):
     """An open Parquet file. Text that it stores as a dictionary is read as one."""
-
-    untyped = False
-    separator = None
 
     def __init__(self, stream: Any) -> None:
         self._stream, self._metadata = stream, pq.read_metadata(stream)
         self.schema = self._metadata.schema.to_arrow_schema()
         self.names, self.rows = self.schema.names, self._metadata.num_rows
 
-    def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """Read only these columns."""
+    def batches(
+        self, positions: Sequence[int], groups: Sequence[int] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """Read only these columns, of some row groups on this thread or of all on Arrow's."""
         names = [self.names[i] for i in positions]
         file = pq.ParquetFile(
             self._stream,
             metadata=self._metadata,
             read_dictionary=self._repetitive(names),
-            buffer_size=1 << 20,
+            buffer_size=0 if groups else 1 << 20,
             pre_buffer=False,
         )
-        size = max(_BATCH_CELLS // max(len(names), 1), 1 << 12)
-        for group in range(file.num_row_groups):
-            for batch in file.iter_batches(size, [group], names):
+        for group in groups or range(file.num_row_groups):
+            for batch in file.iter_batches(
+                _batch_rows(positions), [group], names, use_threads=not groups
+            ):
                 yield batch.select(names)
+
+    def parts(self, positions: Sequence[int]) -> list[Iterator[pa.RecordBatch]]:
+        """Split by row group, unless the groups are so large that a thread's results would pile up."""
+        count = self._metadata.num_row_groups
+        if count < 2 or self._metadata.num_rows > _LARGE_GROUP * count:
+            return super().parts(positions)
+        return [self.batches(positions, [group]) for group in range(count)]
 
     def _repetitive(self, names: Sequence[str]) -> list[str]:
         """List the text columns that take under two bytes a row, and so have few values."""
@@ -50,12 +64,8 @@ class ParquetFile:
         ]
 
 
-class IpcFile:
+class IpcFile(OpenFile):
     """An open Arrow IPC file or stream."""
-
-    untyped = False
-    separator = None
-    rows = None
 
     def __init__(self, stream: Any, is_file: bool) -> None:
         self._stream, self._is_file = stream, is_file
@@ -75,7 +85,7 @@ class IpcFile:
                 map(reader.get_batch, range(reader.num_record_batches)),
                 [fields.index(i) for i in positions],
             )
-        size = max(_BATCH_CELLS // max(len(at), 1), 1 << 12)
+        size = _batch_rows(positions)
         for batch in batches:
             picked = batch.select(at)
             picked.validate(full=True)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fastcmb.files.headers import find_header
+from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 
 _HEAD_BYTES = 1 << 20
@@ -67,11 +68,10 @@ def _sniff_separator(lines: Sequence[str]) -> str:
             raise ValueError("its separator is not clear; name it with --separator") from None
 
 
-class DelimitedFile:
+class DelimitedFile(OpenFile):
     """An open text file whose header has been found."""
 
     untyped = True
-    rows = None
 
     def __init__(
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
@@ -103,7 +103,7 @@ class DelimitedFile:
             note(f"skipped {titles} title rows above the header on line {self._skip}")
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """Read every column, so that an empty row can be told from one with gaps."""
+        """Read every column as text."""
         if self._is_bare:
             return
         names = [str(i) for i in range(len(self.names))]

@@ -9,18 +9,17 @@ import python_calamine
 
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.headers import find_header, named_columns
+from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 
 _HEAD_ROWS = 100
 _BATCH_ROWS = 1 << 15
 
 
-class ExcelFile:
+class ExcelFile(OpenFile):
     """The sheet of a workbook that has the wanted columns."""
 
     untyped = True
-    rows = None
-    separator = None
 
     def __init__(
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
@@ -61,7 +60,7 @@ class ExcelFile:
             note(f"skipped {titles} title rows above the header")
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """Read every column, so that an empty row can be told from one with gaps."""
+        """Read every column as text."""
         rows = itertools.islice(self._sheet.iter_rows(), self._skip, None)
         while part := list(itertools.islice(rows, _BATCH_ROWS)):
             columns = [

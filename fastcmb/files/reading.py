@@ -3,7 +3,6 @@
 import bz2
 import contextlib
 import glob
-import io
 import lzma
 import os
 import sys
@@ -30,6 +29,9 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
 }
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+Readings = Mapping[str, storage.Reading | None]
+Batch = tuple[pa.RecordBatch, pa.RecordBatch]
 
 
 def format_of(name: str) -> tuple[str | None, str | None]:
@@ -116,7 +118,6 @@ class DataFile:
         self.files, self._wanted, self._options = files_of(path), wanted, options or ReadOptions()
         self._is_partitioned = not os.path.isfile(path)
         self.notes: list[str] = []
-        self._streams = contextlib.ExitStack()
         with self._naming(self.files[0]):
             self._first = self._open(self.files[0])
             self.names = [name for name in self._names(self._first, self.files[0]) if name]
@@ -131,75 +132,85 @@ class DataFile:
         header = self.names if once else list(dict.fromkeys(self.names))
         return [header[i] for i in headers.match(header, names)]
 
-    def batches(
-        self,
-        readings: Mapping[str, storage.Reading | None],
-        keep: Sequence[str] = (),
-        missing: Sequence[str] = (),
-    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-        """Yield batches of the columns to use, and beside each the columns to keep as they are.
+    def parts(
+        self, readings: Readings, keep: Sequence[str] = (), missing: Sequence[str] = ()
+    ) -> Iterator[Iterator[Batch]]:
+        """Yield runs of batches that different threads can read: files, and their row groups.
 
+        A batch is the columns to use and, beside them, the columns to keep as they are.
         ``readings`` says how a model reads each column to use, or None if that is still open.
         """
         for file in self.files:
-            with self._naming(file), self._streams:
+            with self._naming(file):
                 opened = self._first if file == self.files[0] else self._open(file)
-                yield from self._read(opened, file, readings, keep, missing)
+                names = self._names(opened, file)
+                positions = {
+                    name: at
+                    for wanted in (keep, list(readings))
+                    for name, at in zip(wanted, headers.match(names, wanted), strict=True)
+                }
+            stored = {name: at for name, at in positions.items() if at < len(opened.names)}
+            constants = {
+                name: _partitions(file)[names[at]]
+                for name, at in positions.items()
+                if name not in stored
+            }
+            for batches in opened.parts(list(stored.values())):
+                yield self._read(opened, file, batches, stored, constants, readings, keep, missing)
+
+    def batches(
+        self, readings: Readings, keep: Sequence[str] = (), missing: Sequence[str] = ()
+    ) -> Iterator[Batch]:
+        """Yield the batches of all the `parts`."""
+        for part in self.parts(readings, keep, missing):
+            yield from part
 
     def _read(
         self,
         opened: Any,
         file: str,
-        readings: Mapping[str, storage.Reading | None],
+        batches: Iterator[pa.RecordBatch],
+        stored: dict[str, int],
+        constants: dict[str, str | None],
+        readings: Readings,
         keep: Sequence[str],
         missing: Sequence[str],
-    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-        names = self._names(opened, file)
-        positions = {
-            **dict(zip(keep, headers.match(names, keep), strict=True)),
-            **dict(zip(readings, headers.match(names, list(readings)), strict=True)),
+    ) -> Iterator[Batch]:
+        loose = {
+            name: reading
+            for name, reading in readings.items()
+            if opened.untyped or name in constants
         }
-        stored = {name: at for name, at in positions.items() if at < len(opened.names)}
-        constants = {
-            name: _partitions(file)[names[at]]
-            for name, at in positions.items()
-            if name not in stored
-        }
-        cells, empty = None, 0
-        if opened.untyped or constants:
+        if loose or opened.untyped:
             from fastcmb.files.cells import Cells, drop_empty_rows
 
-            loose = {
-                name: reading
-                for name, reading in readings.items()
-                if opened.untyped or name in constants
-            }
             cells = Cells(self._options, opened.separator, loose, missing)
-        for batch in _at_least_one(opened, list(stored.values())):
-            if opened.untyped:
-                rows, batch = batch.num_rows, drop_empty_rows(batch).select(list(stored.values()))
-                empty += rows - batch.num_rows
-            columns = dict(zip(stored, batch.columns, strict=True))
-            columns |= {
-                name: pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
-                for name, value in constants.items()
-            }
-            used = cells.rewrite(columns) if cells else columns
-            fields = [
-                pa.field(
-                    name,
-                    used[name].type,
-                    metadata=storage.UNTYPED if opened.untyped or name in constants else None,
+        empty = 0
+        with self._naming(file):
+            for batch in _at_least_one(opened, batches, list(stored.values())):
+                if opened.untyped:
+                    rows, batch = len(batch), drop_empty_rows(batch).select(list(stored.values()))
+                    empty += rows - len(batch)
+                columns = dict(zip(stored, batch.columns, strict=True))
+                columns |= {
+                    name: pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                    for name, value in constants.items()
+                }
+                used = cells.rewrite(columns) if loose else columns
+                fields = [
+                    pa.field(
+                        name, used[name].type, metadata=storage.UNTYPED if name in loose else None
+                    )
+                    for name in readings
+                ]
+                yield (
+                    pa.record_batch([used[name] for name in readings], pa.schema(fields))
+                    if readings
+                    else batch.select([]),
+                    pa.record_batch([columns[name] for name in keep], list(keep))
+                    if keep
+                    else batch.select([]),
                 )
-                for name in readings
-            ]
-            nothing = batch.select([])
-            yield (
-                pa.record_batch([used[name] for name in readings], pa.schema(fields))
-                if readings
-                else nothing,
-                pa.record_batch([columns[name] for name in keep], list(keep)) if keep else nothing,
-            )
         if empty:
             self.notes.append(f"skipped {empty:,} empty rows")
 
@@ -218,14 +229,10 @@ class DataFile:
         )
         is_pipe = not os.path.isfile(file) or file == "-"
         stream = (
-            sys.stdin.buffer
-            if file == "-"
-            else self._streams.enter_context(
-                open(file, "rb") if is_pipe or kind == "xlsx" else pa.OSFile(file)
-            )
+            sys.stdin.buffer if file == "-" else open(file, "rb") if is_pipe else pa.OSFile(file)  # noqa: SIM115
         )
-        if is_pipe and (kind in ("parquet", "xlsx") or compression == "zip"):
-            stream = io.BytesIO(stream.read())  # these formats keep their index at the end
+        if kind == "xlsx" or is_pipe and (kind == "parquet" or compression == "zip"):
+            stream = pa.BufferReader(stream.read())  # these formats keep their index at the end
         if kind in ("parquet", "arrow", "arrows"):
             from fastcmb.files.columnar import IpcFile, ParquetFile
 
@@ -256,14 +263,15 @@ class DataFile:
             zipfile.BadZipFile,
             pa.ArrowException,
         ) as error:
-            self._streams.close()
             raise ValueError(f"{'standard input' if file == '-' else file}: {error}") from None
 
 
-def _at_least_one(opened: Any, positions: list[int]) -> Iterator[pa.RecordBatch]:
+def _at_least_one(
+    opened: Any, batches: Iterator[pa.RecordBatch], positions: list[int]
+) -> Iterator[pa.RecordBatch]:
     """Yield a file's batches, or an empty one, so that a file without rows still gives types."""
     batch = None
-    for batch in opened.batches(positions):
+    for batch in batches:
         yield batch
     if batch is None and opened.untyped:
         yield pa.record_batch([pa.array([], pa.string())] * len(opened.names), opened.names)

@@ -93,7 +93,12 @@ class _Writer:
             for field in schema
         }
         return pq.ParquetWriter(
-            self._stream, schema, use_dictionary=coded, compression=codecs, write_statistics=False
+            self._stream,
+            schema,
+            use_dictionary=coded,
+            compression=codecs,
+            write_statistics=False,
+            write_batch_size=1 << 14,
         )
 
 

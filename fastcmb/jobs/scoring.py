@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -16,10 +17,11 @@ from fastcmb.columns import storage
 from fastcmb.columns.frames import filter_rows
 from fastcmb.columns.spelling import key_of, quote, spell
 from fastcmb.files.options import MISSING_WORDS, ReadOptions
-from fastcmb.files.reading import DataFile
+from fastcmb.files.reading import Batch, DataFile
 from fastcmb.files.writing import format_to_write, open_output, refuse_overwrite
-from fastcmb.jobs.overlap import ahead
+from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
+from fastcmb.kernels.threads import thread_count
 from fastcmb.table.drift import broken_features
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
@@ -127,32 +129,39 @@ def score_file(
     table, source = open_for(
         model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values
     )
-    job = _Job(table, reasons, top, n_jobs)
-    written = 0
-    results = ahead(job.results(ahead(source.batches(readings_of(table), keep))))
+    job = _Job(table, reasons, top)
+    rows, gaps = 0, np.zeros((len(table.features), 2), np.int64)
+    parts = source.parts(readings_of(table), keep)
+    if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
+        results = ahead(job.results(ahead(itertools.chain.from_iterable(parts)), n_jobs))
+    else:
+        results = in_order(
+            (job.results(part, 1) for part in parts), thread_count(n_jobs) + 1, 2 if keep else 8
+        )
     with contextlib.closing(results), open_output(output, output_format) as write:
-        for batch in results:
-            if batch is not None:
+        for batch, count, counts in results:
+            rows, gaps = rows + count, gaps + counts
+            if job.calls:
+                job.calls.add(batch)
+            else:
                 write(batch)
-                written += batch.num_rows
             if progress:
-                progress(job.rows, source.rows)
-        if check_feed and (problems := broken_features(table, job.gaps, job.rows)):
+                progress(rows, source.rows)
+        if check_feed and (problems := broken_features(table, gaps, rows)):
             raise BrokenFeedError(
                 f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, pass --no-feed-check"
             )
         if job.calls:
             best = job.calls.best()
-            written = best.num_rows
             for batch in best.to_batches(1 << 16) or [pa.RecordBatch.from_pylist([], best.schema)]:
                 write(batch)
     missing, unseen = (
         dict(zip(table.feature_names, shares, strict=True))
-        for shares in (job.gaps.T / max(job.rows, 1)).tolist()
+        for shares in (gaps.T / max(rows, 1)).tolist()
     )
     return ScoreSummary(
-        job.rows,
-        written,
+        rows,
+        min(rows, top or rows),
         time.perf_counter() - started,
         missing,
         unseen,
@@ -162,26 +171,25 @@ def score_file(
 
 
 class _Job:
-    """The middle stage: from batches of features to batches of output."""
+    """The middle stage, from batches of features to batches of output. Threads share it."""
 
-    def __init__(self, table: VoteTable, reasons: int, top: int | None, n_jobs: int | None) -> None:
-        self._table, self._reasons, self._n_jobs = table, reasons, n_jobs
+    def __init__(self, table: VoteTable, reasons: int, top: int | None) -> None:
+        self._table, self._reasons = table, reasons
         self.calls = CallList(top) if top else None
-        self.rows, self.gaps = 0, np.zeros((len(table.features), 2), np.int64)
         labels = [plain_label(label) for label in table.classes]
         self._labels = pa.array(
             labels if len(set(map(type, labels))) == 1 else list(map(spell, labels))
         )
 
     def results(
-        self, batches: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]
-    ) -> Iterator[pa.RecordBatch | None]:
-        """Yield the output for each batch, or None if it went to the call list."""
+        self, batches: Iterable[Batch], n_jobs: int | None
+    ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
+        """Yield each batch's output (when ranking, its contenders), its rows, and its gaps."""
         table = self._table
         for features, kept in batches:
-            scores = np.empty((features.num_rows, *table.base.shape * (len(table.base) > 1)))
-            table.engine.score(features, scores, table.link == "logistic", self._n_jobs, self.gaps)
-            self.rows += len(scores)
+            rows, gaps = len(features), np.zeros((len(table.features), 2), np.int64)
+            scores = np.empty((rows, *table.base.shape * (len(table.base) > 1)))
+            table.engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
             if self.calls:
                 chosen = self.calls.contenders(table.positive_scores(scores))
                 features, kept, scores = (
@@ -189,13 +197,10 @@ class _Job:
                     filter_rows(kept, chosen),
                     scores[chosen],
                 )
-            batch = self._output(features, kept, scores)
-            if self.calls:
-                self.calls.add(batch)
-            yield None if self.calls else batch
+            yield self._output(features, kept, scores, n_jobs), rows, gaps
 
     def _output(
-        self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray
+        self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray, n_jobs: int | None
     ) -> pa.RecordBatch:
         table = self._table
         decisions = pa.DictionaryArray.from_arrays(
@@ -213,7 +218,7 @@ class _Job:
                 for label, column in zip(table.classes, scores.T, strict=True)
             }
         if self._reasons:
-            words = table.reasons(features, self._reasons, n_jobs=self._n_jobs)
+            words = table.reasons(features, self._reasons, n_jobs=n_jobs)
             added |= dict(zip(words.column_names, words.columns, strict=True))
         if clash := [name for name in kept.schema.names if name in added]:
             raise ValueError(
@@ -228,4 +233,9 @@ class _Job:
             column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
             for column in (*plain, *added.values())
         ]
-        return pa.record_batch(arrays, [*kept.schema.names, *added])
+        names = [*kept.schema.names, *added]  # a column that cannot be null is written faster
+        fields = [
+            pa.field(name, array.type, name not in ("score", "decision"))
+            for name, array in zip(names, arrays, strict=True)
+        ]
+        return pa.record_batch(arrays, pa.schema(fields))

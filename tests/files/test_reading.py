@@ -253,9 +253,7 @@ def test_public_files_score_alike_from_csv_pandas_and_sql(name, target, identifi
     )
     np.testing.assert_array_equal(fitted.table.score(typed), expected)
     np.testing.assert_array_equal(
-        fitted.table.score(
-            pd.read_csv(path, sep=";" if "bank" in name else ",", float_precision="round_trip")
-        ),
+        fitted.table.score(pd.read_csv(path, sep=";" if "bank" in name else ",")),
         expected,
     )
     np.testing.assert_allclose(
