@@ -6,7 +6,12 @@ import os
 import pytest
 
 #: Modules that import only with an extra; their doctests need it too.
-_EXTRAS = {"fastcmb/spark.py": "pyspark"}
+_EXTRAS = {
+    "fastcmb/spark.py": "pyspark",
+    "fastcmb/methods/network.py": "torch",
+    "fastcmb/kernels/cuda/*": "numba_cuda",
+    "fastcmb/table/gpu/*": "numba_cuda",
+}
 collect_ignore_glob = [
     path for path, module in _EXTRAS.items() if not importlib.util.find_spec(module)
 ]

@@ -92,3 +92,15 @@ def in_chunks(table, rows):
     return pa.Table.from_batches(
         batch.take(np.arange(len(batch))) for batch in table.to_batches(rows)
     )
+
+
+def paper_sample(seed=0):
+    """Return the t-SNE paper's 8,516 rows, split 70/30: complete rows, undersampled, no ``default``."""
+    from sklearn.model_selection import train_test_split
+
+    X, y = bank(strings=True)
+    X = X.drop_columns("default").to_pandas()
+    complete = ~X.eq("unknown").any(axis=1).to_numpy()
+    yes, no = (np.flatnonzero(complete & (y == k)) for k in (1, 0))
+    rows = np.concatenate([yes, np.random.default_rng(seed).choice(no, len(yes), replace=False)])
+    return train_test_split(X.iloc[rows], y[rows], test_size=0.3, random_state=seed)

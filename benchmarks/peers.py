@@ -5,7 +5,9 @@ import operator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from fastcmb.columns import storage
 from fastcmb.kernels.threads import thread_count
 
 THREADS = thread_count()
@@ -80,33 +82,87 @@ def tree_scorers(train, labels, rows):
     }
 
 
-def polars_scorers(table, rows):
-    """Return calls that compute a two-class CMB table's formula on each Polars engine.
-
-    The formula is spared the branches for ties and missing values, so the rows may have none.
-    """
+def polars_formula(table):
+    """Write a two-class CMB table as a Polars expression, spared the branches for ties and gaps."""
     import polars as pl
 
-    frame = pl.from_arrow(rows.select(table.feature_names), rechunk=True)
     base, votes = table.base[0], []
     for term in table.terms:
         feature, points = table.features[term.features[0]], term.points[:, 0]
         column = pl.col(feature.name)
         if feature.cuts is None:
-            if frame.schema[feature.name] != pl.String:
-                frame = frame.with_columns(
-                    column.cast(pl.Enum([word for group in feature.categories for word in group]))
-                )
             fewest = min(range(len(feature.categories)), key=lambda i: len(feature.categories[i]))
             words, low, high = feature.categories[fewest], points[1 - fewest], points[fewest]
             wins = column == words[0] if len(words) == 1 else column.is_in(words)
         else:
-            wins, low, high = column > feature.cuts[-1], points[0], points[-2]
+            wins, low, high = (
+                column > (*feature.cuts, 0)[-1 - bool(feature.cuts)],
+                points[0],
+                points[-2],
+            )
         votes.append(wins * (high - low))
         base += low
-    query = frame.lazy().select(functools.reduce(operator.add, votes) + base)
+    return (
+        functools.reduce(operator.add, votes) if len(votes) < 100 else pl.sum_horizontal(votes)
+    ) + base
+
+
+def polars_scorers(table, rows):
+    """Return calls that compute that formula on each Polars engine, with dictionaries as enums."""
+    import polars as pl
+
+    frame = pl.from_arrow(rows.select(table.feature_names), rechunk=True)
+    enums = {
+        f.name: pl.Enum([word for group in f.categories for word in group])
+        for f in table.features
+        if f.cuts is None and frame.schema[f.name] != pl.String
+    }
+    query = frame.cast(enums).lazy().select(polars_formula(table))
     np.testing.assert_allclose(query.collect().to_series().to_numpy(), table.score(rows), atol=1e-9)
     return {
         f"Polars ({engine})": functools.partial(query.collect, engine=engine)
         for engine in ("in-memory", "streaming")
     }
+
+
+def compiled_trees(booster, path):
+    """Compile a LightGBM model to machine code with tl2cgen; return its scoring function."""
+    import tl2cgen
+    import treelite
+
+    tl2cgen.export_lib(
+        treelite.frontend.from_lightgbm(booster),
+        "gcc",
+        path,
+        {"quantize": 1, "parallel_comp": THREADS},
+    )
+    predictor = tl2cgen.Predictor(path, nthread=THREADS)
+    return lambda rows: predictor.predict(tl2cgen.DMatrix(np.ascontiguousarray(rows, np.float64)))
+
+
+def codes_matrix(source, known):
+    """Turn any table into a float32 matrix in column order, by the quickest general route.
+
+    ``known`` holds each text column's categories; without them, codes are made afresh.
+    """
+    if isinstance(source, np.ndarray):
+        return source
+    table = pa.table(source)
+    out = np.empty((table.num_columns, table.num_rows), np.float32)
+    for row, name, column in zip(out, table.column_names, table.columns, strict=True):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        if pa.types.is_dictionary(column.type):
+            codes = (
+                pc.index_in(column.dictionary.cast(pa.string()), known[name]).cast(pa.float32())
+                if known
+                else None
+            )
+            column = codes.take(column.indices) if known else column.indices
+        elif storage.is_text(column.type):
+            column = (
+                pc.index_in(column.cast(pa.string()), known[name])
+                if known
+                else column.dictionary_encode().indices
+            )
+        row[:] = column.to_numpy(zero_copy_only=False)
+    return out.T

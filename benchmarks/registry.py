@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 OURS = "fastcmb"
-_GROUPS = ("cmb", "scorecard", "folds", "jobs")
+_GROUPS = ("cmb", "scorecard", "folds", "jobs", "methods")
 
 
 @dataclass(frozen=True)

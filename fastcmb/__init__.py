@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from fastcmb.jobs.scoring import score_file as score_file
     from fastcmb.learners.cmb import CMBClassifier as CMBClassifier
     from fastcmb.learners.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
+    from fastcmb.methods.powell import PowellVotingClassifier as PowellVotingClassifier
+    from fastcmb.methods.response_encoding import ResponseEncoder as ResponseEncoder
+    from fastcmb.methods.stacking import BootstrapStackingClassifier as BootstrapStackingClassifier
+    from fastcmb.methods.subset_voting import SubsetVotingClassifier as SubsetVotingClassifier
+    from fastcmb.methods.tsne_svm import TSNESVMClassifier as TSNESVMClassifier
+    from fastcmb.methods.xmcnn import XmCNNClassifier as XmCNNClassifier
     from fastcmb.report.page import write_report as write_report
+    from fastcmb.scaling.profile import profile_scaling as profile_scaling
     from fastcmb.table.vote_table import VoteTable as VoteTable
     from fastcmb.table.vote_table import load as load
 
@@ -29,6 +36,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "CMBClassifier": "learners.cmb",
     "ScorecardClassifier": "learners.scorecard.classifier",
+    "TSNESVMClassifier": "methods.tsne_svm",
+    "PowellVotingClassifier": "methods.powell",
+    "ResponseEncoder": "methods.response_encoding",
+    "BootstrapStackingClassifier": "methods.stacking",
+    "XmCNNClassifier": "methods.xmcnn",
+    "SubsetVotingClassifier": "methods.subset_voting",
+    "profile_scaling": "scaling.profile",
     "VoteTable": "table.vote_table",
     "load": "table.vote_table",
     "cross_validate": "evaluation.cross_validation",

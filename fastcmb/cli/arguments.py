@@ -20,6 +20,10 @@ def _share(text: str) -> float:
 
 
 def _budget(text: str) -> float:
+    if not text.isdecimal() and _share(text) > 1:
+        raise argparse.ArgumentTypeError(
+            f"expected a number of calls or a share up to 100%, not {text!r}"
+        )
     return int(text) if text.isdecimal() else _share(text)
 
 
@@ -148,6 +152,7 @@ def parser() -> argparse.ArgumentParser:
         help="the real share of positives, if the file is an undersampled extract",
     )
     fit.add_argument("--threshold", type=float, metavar="SCORE", help="store this threshold")
+    fit.add_argument("--device", choices=["cpu", "cuda"], help="where to fit cmb; default: cpu")
     _reading(fit)
 
     score = command("score", "score a file", model=True, data=True)
@@ -173,6 +178,7 @@ def parser() -> argparse.ArgumentParser:
         action="store_true",
         help="score even if a feature is far more often missing or unseen than in training",
     )
+    score.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
     _reading(score)
 
     evaluate = command("evaluate", "compare models, and say how many people to call")
@@ -196,6 +202,9 @@ def parser() -> argparse.ArgumentParser:
         "--no-holdout", action="store_true", help="skip the test on the last fifth of the rows"
     )
     group.add_argument("--seed", type=int, default=0, help="default: 0")
+    evaluate.add_argument(
+        "--device", choices=["cpu", "cuda"], help="where to run cmb and xmcnn; default: cpu"
+    )
     _reading(evaluate)
 
     show = command("show", "print a model's table of points", model=True)
@@ -207,4 +216,20 @@ def parser() -> argparse.ArgumentParser:
     drift = command("drift", "compare a file with a model's training rows", model=True, data=True)
     drift.add_argument("--json", action="store_true", help="print the figures as JSON")
     _reading(drift)
+
+    bench = command("bench", "profile fit, score and cross-validation on this machine")
+    bench.add_argument(
+        "data", metavar="DATA", nargs="?", help="rows to resample; default: a generated campaign"
+    )
+    bench.add_argument("--target", metavar="COL", help="the column of labels, with DATA")
+    _many(bench, "--ignore", "COL", "leave a column out")
+    _many(
+        bench, "--model", "NAME", "cmb or scorecard (default: both)", choices=["cmb", "scorecard"]
+    )
+    bench.add_argument(
+        "--max-rows", type=_count, default=100_000_000, metavar="N", help="default: 100,000,000"
+    )
+    bench.add_argument("--json", action="store_true", help="print the figures as JSON")
+    bench.add_argument("--plot", metavar="FILE", help="draw them to a PNG, SVG or PDF file")
+    _reading(bench)
     return top

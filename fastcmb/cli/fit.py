@@ -1,18 +1,19 @@
 """``fastcmb fit``."""
 
-import re
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, rule_of
 from fastcmb.cli.terminal import Progress, say
-from fastcmb.columns.spelling import CODE, number_in, quote, spell
+from fastcmb.columns.kinds import doubt_about
+from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.writing import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
-from fastcmb.table.parts import Feature
 
 
 def run(arguments: Namespace) -> None:
     """Fit, save, and say what was found."""
+    if arguments.output == "-":
+        raise ValueError("the model must be written to a file")
     refuse_overwrite(arguments.output, [arguments.data])
     rule = rule_of(arguments)
     fitted = fit_file(
@@ -34,7 +35,10 @@ def run(arguments: Namespace) -> None:
     say(
         f"Fitted {table.learner} on {rows:,} rows: {len(table.features)} features, {len(table.terms)} terms."
     )
-    say(f"Positive class: {spell(table.positive)}.")
+    others = f" There are {len(table.classes)} classes: {quote(table.classes, 20)}." * (
+        len(table.classes) > 2
+    )
+    say(f"Positive class: {spell(table.positive)}.{others}")
     if table.threshold is not None:
         say(
             f"Threshold: {table.threshold:.6g}"
@@ -50,17 +54,12 @@ def run(arguments: Namespace) -> None:
     for name, words in table.stray_words.items():
         say(f"Read {quote(words)} in {name!r} as missing.")
     for feature in table.features:
-        if note := _mixed_categories(feature):
-            say(note)
+        if feature.kind != "ordinal" and (
+            doubt := doubt_about(
+                feature.name, [word for group in feature.categories or () for word in group]
+            )
+        ):
+            say(f"Note: {doubt} (--numeric).")
     for message in fitted.leaks.messages():
         say(f"Warning: {message}")
     say(f"Saved {arguments.output}.")
-
-
-def _mixed_categories(feature: Feature) -> str | None:
-    """Point out categories that are mostly numbers, in case a stray cell made them so."""
-    values = [word for group in feature.categories or () for word in group]
-    words = [value for value in values if number_in(value) is None or re.match(CODE, value)]
-    if feature.kind == "ordinal" or not words or len(values) - len(words) <= len(words):
-        return None
-    return f"Read {feature.name!r} as categories because it holds {quote(words, 3)}; to read it as numbers, pass --numeric."

@@ -24,7 +24,9 @@ def run(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("FASTCMB_TRACEBACK"):
             raise
-        expected = isinstance(error, ValueError | TypeError | OSError | ImportError) and str(error)
+        expected = isinstance(
+            error, ValueError | TypeError | OSError | ImportError | RuntimeError
+        ) and str(error)
         say(f"fastcmb: error: {' '.join(str(error).splitlines()) if expected else repr(error)}")
         return 1
     return 0

@@ -21,6 +21,7 @@ def run(arguments: Namespace) -> None:
         missing_values=arguments.missing,
         options=read_options(arguments),
         output_format=arguments.output_format,
+        device=arguments.device,
         n_jobs=arguments.threads,
         progress=Progress("scored"),
     )

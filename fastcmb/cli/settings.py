@@ -30,6 +30,7 @@ def model_settings(arguments: Namespace) -> dict[str, Any]:
         "missing_values": arguments.missing,
         "exact_categories": arguments.exact_categories,
         "max_pairs": arguments.max_pairs,
+        "device": None if arguments.device == "cpu" else arguments.device,
         "n_jobs": arguments.threads,
     }
 

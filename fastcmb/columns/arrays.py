@@ -24,10 +24,16 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
             raise ValueError(f"Complex data not supported: column {name!r}")
         if not dtype.isnative or dtype.char == "g":
             values = values.astype(float if dtype.char == "g" else dtype.newbyteorder("="))
+        if dtype.kind in "mM" and np.datetime_data(dtype)[0] in ("Y", "M", "W", "D", "h", "m"):
+            values = values.astype(f"{dtype.char}8[s]")  # Arrow has no coarser unit
         if dtype.kind in "biuf":
             return pa.array(values)
     elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
         return pa.chunked_array(values)
+    elif str(dtype).startswith("period"):
+        values = values.dt.to_timestamp()
+    elif str(getattr(dtype, "categories", np.empty(0)).dtype).startswith(("interval", "period")):
+        values = getattr(values, "cat", values).rename_categories(str)  # as from pandas.cut
     elif hasattr(values, "sparse"):
         values = np.asarray(values)
     try:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns.arrays import to_arrow
+from fastcmb.columns.device import device_columns
 from fastcmb.columns.spelling import quote
 
 _OBJECT_CELLS = 1 << 21  # Python objects are copied into Arrow this many at a time
@@ -66,15 +67,25 @@ def positional_names(count: int) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Source:
-    """A table that has been recognised but not yet read. ``rows`` is None for a stream."""
+    """A table that has been recognised but not yet read.
+
+    ``rows`` is None for a stream. A table ``on_device`` gives one frame: a list of `DeviceColumn`.
+    """
 
     names: Sequence[str]
     rows: int | None
     read: Callable[[list[int], list[str]], Iterable[Frame]]
     named: bool = True
+    on_device: bool = False
 
-    def frames(self, wanted: Sequence[str], names: Sequence[str] | None = None) -> Iterable[Frame]:
+    def frames(
+        self, wanted: Sequence[str], names: Sequence[str] | None = None, on_device: bool = False
+    ) -> Iterable[Frame]:
         """Read the wanted columns, in that order; ``names`` stand in for the source's own."""
+        if self.on_device and not on_device:
+            raise TypeError(
+                'the columns are on the GPU, where only score and CMB\'s fit read them, with device="cuda"'
+            )
         return self.read(locate(self.names if names is None else names, wanted), list(wanted))
 
     def table(
@@ -148,10 +159,29 @@ def open_source(data: Any) -> Source:
         return _from_columns(names, len(data), lambda i: data[data.columns[i]])
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
+    if (found := device_columns(data)) is not None:
+        names = (
+            list(map(str, data))
+            if isinstance(data, Mapping)
+            else list(positional_names(len(found)))
+        )
+        return Source(
+            names,
+            found[0].rows,
+            lambda at, _: [[found[i] for i in at]],
+            isinstance(data, Mapping),
+            True,
+        )
     if hasattr(data, "tocsr"):
         raise TypeError("sparse input is not supported: pass a dense table")
     if isinstance(data, Mapping):
         columns = list(data.values())
+        if any(
+            isinstance(column, str | bytes) or not hasattr(column, "__len__") for column in columns
+        ):
+            raise TypeError(
+                "a dict must hold columns, not single values; use score_one for one record"
+            )
         if len(lengths := {len(column) for column in columns}) > 1:
             raise ValueError(f"the columns have different lengths: {quote(sorted(lengths))}")
         return _from_columns(list(map(str, data)), max(lengths, default=0), columns.__getitem__)

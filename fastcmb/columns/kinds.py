@@ -1,12 +1,13 @@
 """Decide what each column is, from merged statistics, so that row order cannot matter."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.spelling import CODE, aliases, key_of, number_in, quote
+from fastcmb.columns.spelling import CODE, SAME_TRUTH, aliases, key_of, number_in, quote
 from fastcmb.columns.summary import (
     MOST_CATEGORIES,
     ColumnSummary,
@@ -21,7 +22,7 @@ NUMERIC, BOOLEAN, ORDINAL, NOMINAL = KINDS = ("numeric", "boolean", "ordinal", "
 FEW_VALUES = 20
 #: Text is an identifier when this share of its rows have a value of their own.
 NEARLY_UNIQUE = 0.9
-_FEW_WORDS, _MOST_WORDS = 5, 100
+FEW_WORDS, _MOST_WORDS = 5, 100
 _STRAY_SHARE = 0.1  # of the rows of an untyped column with few distinct numbers
 
 _CODE = re.compile(CODE, re.ASCII)
@@ -56,11 +57,16 @@ def novelty(column: Observed, summary: Summary) -> float:
     return float(weights[weights < 1.5 * total / summary.rows].sum() / total)
 
 
-def decide_kinds(summary: Summary, options: FeatureOptions) -> Findings:
-    """Give each column of a summary its kind, or the reason to leave it out."""
+def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = True) -> Findings:
+    """Give each column of a summary its kind, or the reason to leave it out.
+
+    With ``gaps_count``, being missing is information, so one value and gaps is not constant.
+    """
     findings = Findings()
     for name, column in summary.columns.items():
         verdict = _decide(name, column, summary, options)
+        if isinstance(verdict, Observed):
+            verdict = _unless_flat(verdict, summary.masses.sum(), gaps_count)
         if isinstance(verdict, str):
             findings.left_out[name] = verdict
             continue
@@ -68,6 +74,25 @@ def decide_kinds(summary: Summary, options: FeatureOptions) -> Findings:
         if strays := verdict.missing[len(options.missing.get(name, ())) :]:
             findings.stray_words[name] = strays
     return findings
+
+
+def _unless_flat(column: Observed, total: float, gaps_count: bool) -> Observed | str:
+    if column.moments is None:
+        values, present = np.count_nonzero(column.weights.any(1)), column.weights.sum()
+    else:
+        seen = column.moments[column.moments["weight"] > 0]
+        values, present = len({*seen["low"], *seen["high"]}), seen["weight"].sum()
+    if values > 1 or (values and gaps_count and present < total * (1 - 1e-9)):
+        return column
+    return "constant" if values else "empty"
+
+
+def doubt_about(name: str, categories: Sequence[str]) -> str | None:
+    """Point out categories that are mostly numbers, in case a stray cell made them so."""
+    words = [value for value in categories if number_in(value) is None or _CODE.match(value)]
+    if not words or len(categories) <= 2 * len(words):
+        return None
+    return f"{name!r} is not read as numbers because it holds {quote(words, 3)}; to change that, declare it numeric"
 
 
 def _merge_spellings(
@@ -79,6 +104,8 @@ def _merge_spellings(
     spellings = [spelling.strip(" ") for spelling in column.spellings.to_pylist()]
     keys = [key_of(spelling, exact) for spelling in spellings]
     absent = {"", *(key_of(word, exact) for word in missing)}
+    if set(keys) <= {*SAME_TRUTH, *SAME_TRUTH.values(), *absent} and len(set(keys) - absent) > 2:
+        keys = [SAME_TRUTH.get(key, key) for key in keys]
     sentinels = {number_in(word) for word in absent} - {None}
     ranked = sorted(
         zip(keys, (-column.weights.sum(1)).tolist(), spellings, range(len(keys)), strict=True)
@@ -119,7 +146,7 @@ def _decide(
         count = MOST_CATEGORIES if has_numbers else len(keys) - len(words)
         numeric = (
             (count > FEW_VALUES or column.untyped and _mostly_numbers(numbers, weights))
-            and len(words) <= min(max(_FEW_WORDS, count // 100), _MOST_WORDS)
+            and len(words) <= min(max(FEW_WORDS, count // 100), _MOST_WORDS)
             and not any(
                 _CODE.match(key)
                 for key, number in zip(keys, numbers, strict=True)
@@ -142,9 +169,12 @@ def _decide(
             return f"numbers mixed with text such as {quote(words or keys, 3)}"
         rows = summary.rows * weights.sum() / summary.masses.sum()
         if len(keys) > FEW_VALUES and len(keys) >= NEARLY_UNIQUE * rows:
-            return "nearly unique per row, like an identifier"
-    if len(keys) < 2:
-        return "constant" if keys else "empty"
+            return "; ".join(
+                filter(
+                    None,
+                    ["nearly unique per row, like an identifier", doubt_about(name, spellings)],
+                )
+            )
     return Observed(
         name, BOOLEAN if len(keys) == 2 else NOMINAL, missing, None, tuple(spellings), weights
     )
@@ -168,8 +198,6 @@ def _numbers(
         else [row for row in moments[["weight", "low", "high", "varied"]].tolist() if row[0] > 0]
     )
     ends = {end for _, low, high, _ in seen for end in (low, high)}
-    if len(ends) < 2:
-        return "constant" if ends else "empty"
     varied = len(ends) > 2 or any(row[3] for row in seen)
     return Observed(
         name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words
@@ -202,6 +230,4 @@ def _ordinal(
     weights = np.zeros((len(levels), n_classes))
     for key, row in seen.items():
         weights[positions[key]] += row
-    if np.count_nonzero(weights.any(1)) < 2:
-        return "constant" if seen else "empty"
     return Observed(name, ORDINAL, missing, None, tuple(levels.values()), weights)

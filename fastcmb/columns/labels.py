@@ -10,14 +10,13 @@ import pyarrow as pa
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import to_arrow
 from fastcmb.columns.scanner import Scanner, new_epoch
-from fastcmb.columns.spelling import key_of, quote, spell
+from fastcmb.columns.spelling import FALSE_WORDS, SAME_TRUTH, TRUE_WORDS, key_of, quote, spell
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.tally import code_rows
 from fastcmb.kernels.vocabulary import Vocabulary
 
 MOST_CLASSES = 200
 _MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
-_POSITIVE_WORDS = ("yes", "true", "1")
 
 
 def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
@@ -79,11 +78,8 @@ class LabelCoder:
         """Return each row's int32 code."""
         codes = np.empty(len(column), np.int32)
         frame = pa.Table.from_arrays([column], ["y"])
-        if gaps := self._scanner.run(code_rows, frame, new_epoch(), address_of(codes)):
-            raise ValueError(
-                f"y has missing labels (null, NaN or blank): {gaps:,} of {len(column):,} rows read; "
-                "leave those rows out"
-            )
+        if self._scanner.run(code_rows, frame, new_epoch(), address_of(codes)):
+            raise ValueError("y has missing labels (null, NaN or blank); leave those rows out")
         if len(self._vocabulary) - 1 > len(self.labels):
             if len(self._vocabulary) > 5 * MOST_CLASSES:
                 raise _too_many_labels()
@@ -127,7 +123,8 @@ def _too_many_labels() -> ValueError:
 
 def label_key(label: Any) -> str:
     """Return what labels are matched on; the rule is that of categories."""
-    return key_of(spell(label))
+    key = key_of(spell(label))
+    return SAME_TRUTH.get(key, key)
 
 
 def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
@@ -168,7 +165,7 @@ def require_two(classes: Sequence[Any]) -> None:
 def find_class(classes: Sequence[Any], label: Any) -> int | None:
     """Find a label among classes, also where a reader has turned ``yes`` into a Boolean or 1."""
     keys, wanted = [label_key(value) for value in classes], label_key(label)
-    for synonyms in ((wanted,), _POSITIVE_WORDS, ("no", "false", "0")):
+    for synonyms in ((wanted,), TRUE_WORDS, FALSE_WORDS):
         if wanted in synonyms and (found := [keys.index(key) for key in synonyms if key in keys]):
             return found[0]
     return None
@@ -177,6 +174,13 @@ def find_class(classes: Sequence[Any], label: Any) -> int | None:
 def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -> int:
     """Choose the positive class: the one named, else yes, true or 1, else the rarest."""
     found = find_class(classes, "yes" if positive is None else positive)
+    if (
+        positive is None
+        and found is not None
+        and label_key(classes[found]) in ("y", "t")
+        and find_class(classes, "no") is None
+    ):
+        found = None  # just a letter among others
     if found is None and positive is not None:
         raise ValueError(
             f"the positive class {positive!r} is not among the labels {quote(classes)}"

@@ -11,12 +11,16 @@ import numpy as np
 
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf(inity)?)$"
 #: Numbers that are surely labels: a leading zero, or more digits than a float keeps.
-CODE = r"^[+-]?(0\d|\d{16,}$)"
+CODE = r"^[+-]?(0\d+|\d{16,})$"
 
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
 
+#: Where both spellings occur, they are one value.
+SAME_TRUTH = {"true": "yes", "false": "no"}
+
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 
 
@@ -55,7 +59,8 @@ def number_in(text: str) -> float | None:
 def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
     """Yield what file readers and databases turn these categories into, most exact first.
 
-    ``yes`` comes back as a Boolean, ``007`` or ``7.0`` as the integer 7, and 7 as ``7.0``.
+    ``yes`` comes back as a Boolean, ``007`` or ``7.0`` as the integer 7, 7 as ``7.0``, and
+    ``9:30`` as a time.
     """
     lowered = {key_of(key): key for key in keys if len(key) <= 5}
     for words, retyped in (
@@ -66,6 +71,7 @@ def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
             if word in lowered:
                 extra = words[1:2] if word == words[0] else ()
                 yield from ((alias, keys[lowered[word]]) for alias in (*retyped, *extra))
+    yield from ((f"{key:0>5}:00", keys[key]) for key in keys if _CLOCK.fullmatch(key))
     for key in sorted(key for key in keys if _NUMBER.fullmatch(key) and len(key) < 40):
         plain = spell(Decimal(key) if "e" not in key.lower() else float(key))
         yield plain, keys[key]

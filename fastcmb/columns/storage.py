@@ -206,7 +206,7 @@ def _read_text(reading: Reading, spellings: pa.Array, indices: pa.Array) -> pa.A
     if new and len(used := np.intersect1d(new, indices.drop_null().to_numpy())):
         raise ValueError(
             f"column {reading.name!r} should hold {_HOLDS[reading.unit]}, but holds "
-            f"{spellings[int(used[0])].as_py()[:60]!r}; if that means missing, declare it as a missing value"
+            f"{spellings[int(used[0])].as_py()[:60]!r}. Correct it or, if it means missing, declare it as a missing value (--missing)"
         )
     return as_unit(values, reading.unit).take(indices)
 

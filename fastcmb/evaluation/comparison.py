@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import locate, open_source
+from fastcmb.columns.kinds import ORDINAL, doubt_about
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.plain import plain_types
 from fastcmb.columns.spelling import quote
@@ -70,7 +71,7 @@ def evaluate(
     ):
         raise TypeError(f"evaluate takes no argument {quote(sorted(unknown))}")
     X, (y, groups, time) = split_off(X, y, groups, time)
-    source, ignore = open_source(X), [ignore] if isinstance(ignore, str) else ignore
+    source, ignore = open_source(X), [ignore] if isinstance(ignore, str) else list(map(str, ignore))
     locate(source.names, ignore)
     judge = judge_of(y, settings.get("positive"), rule)
     if len(judge.classes) == 2:
@@ -85,18 +86,31 @@ def evaluate(
     table, findings = plain_types(source.table(names), options)
     identifiers = find_identifiers(table, [*options.numeric, *options.nominal, *options.ordinal])
     table = table.drop_columns(list(identifiers))
+    if isinstance(settings.get("missing_values"), Mapping):
+        settings["missing_values"] = {
+            name: words for name, words in options.missing.items() if name not in identifiers
+        }
+    for key in ("nominal", "numeric"):  # positions would shift as columns go
+        settings[key] = sorted(getattr(options, key)) or None
+    settings["ordinal"] = dict(options.ordinal) or None
     if not table.num_columns:
         raise ValueError("no feature columns are left")
     scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
     splits = {"folds": scheme.folds(judge.truth)}
     notes = [
         f"Left out {name!r}: {reason}."
-        for name, reason in (findings.left_out | identifiers).items()
+        for name, reason in (identifiers | findings.left_out).items()
     ]
     notes += [
         f"Read {quote(words)} in {name!r} as missing."
         for name, words in findings.stray_words.items()
     ]
+    doubts = (
+        doubt_about(column.name, column.categories)
+        for column in findings.columns
+        if column.kind != ORDINAL
+    )
+    notes += [f"{doubt}." for doubt in doubts if doubt]
     if holdout:
         last = scheme.last_fifth(len(judge.truth))
         if _has_every_class(judge, last):
@@ -131,7 +145,7 @@ def evaluate(
             model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs)
             .fit(table, y)
             .table_
-        )
+        ).replace(columns=tuple(source.names))
     return Evaluation(
         results["folds"],
         results.get("holdout", {}),

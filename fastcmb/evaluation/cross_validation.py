@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
@@ -20,7 +19,7 @@ from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
 from fastcmb.evaluation.result import Judge, Outcome, Result
 from fastcmb.kernels import threads
-from fastcmb.learners.base import TableClassifier
+from fastcmb.learners.base import TableClassifier, with_threads
 from fastcmb.learners.cmb import CMBClassifier
 
 Progress = Callable[[int, int | None], None]
@@ -142,7 +141,7 @@ def validate(
     if own and not isinstance(X, np.ndarray):
         X = open_source(X).table()
     cores = threads.thread_count(n_jobs)
-    one_pass = type(model) is CMBClassifier and folds.blocks is not None
+    one_pass = type(model) is CMBClassifier and model.device == "cpu" and folds.blocks is not None
     workers = 1 if one_pass and rows < _THREADED_ROWS else min(cores, len(folds))
     run = (_OnePass if one_pass else _Refit)(model, X, judge, folds, cores, cores // workers)
     done = []
@@ -187,28 +186,6 @@ def _inner_threshold(run: "_Refit", train: np.ndarray, scheme: Scheme) -> float:
     )
 
 
-def _limited(model: Any, count: int, positive: Any) -> Any:
-    """Clone a model, held to ``count`` threads."""
-    model = clone(model)
-    if isinstance(model, TableClassifier):
-        model.n_jobs, model.positive = count, positive
-        return model
-    for part in [
-        model,
-        *(
-            value
-            for value in model.get_params().values()
-            if hasattr(value, "get_params") and not isinstance(value, type)
-        ),
-    ]:
-        library, settings = type(part).__module__.partition(".")[0], part.get_params(deep=False)
-        if library == "catboost":
-            part.set_params(thread_count=count)
-        elif "n_jobs" in settings and (settings["n_jobs"] is not None or library != "sklearn"):
-            part.set_params(n_jobs=count)  # outside scikit-learn, None means every core
-    return model
-
-
 class _Refit:
     """Fits the model afresh for each fold."""
 
@@ -228,7 +205,10 @@ class _Refit:
         )
 
     def fresh(self) -> Any:
-        return _limited(self.model, self.threads, self.judge.classes[self.judge.positive])
+        model = with_threads(self.model, self.threads)
+        if isinstance(model, TableClassifier):
+            model.positive = self.judge.classes[self.judge.positive]
+        return model
 
     def fit(self, index: int) -> Any:
         train = self.folds.train(index)

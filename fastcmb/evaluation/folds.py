@@ -87,7 +87,7 @@ def _periods(times: np.ndarray, count: int) -> np.ndarray:
 def _read_times(values: Any) -> np.ndarray:
     column = one_column(values, "time")
     if storage.is_text(column.type):
-        column = storage.convert(storage.Reading("time", False, storage.TIMESTAMP), column)
+        column = storage.convert(storage.Reading("given as time", False, storage.TIMESTAMP), column)
     times = column.cast(storage.value_type(column.type)).to_numpy(zero_copy_only=False)
     if column.null_count or (times != times).any():
         raise ValueError("the time column has missing values")

@@ -20,7 +20,7 @@ SUSPECT_AUC = 0.8
 CHECKED_ROWS = 200_000
 _BINS = 32
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
+    r"(?i:(^|[^a-z])(id|uuid|guid|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
 )
 
 
@@ -63,18 +63,18 @@ def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
     if len(distinct) <= FEW_VALUES or (distinct != np.floor(distinct)).any():
         return None
     if _ID_NAME.search(name.strip()) and len(distinct) >= 0.2 * len(numbers):
-        return "named and numbered like an identifier"
+        return "named and numbered like an identifier; declare it numeric to keep it"
     if len(distinct) < 0.999 * len(numbers):
         return None
     # Measurements this dense would repeat by chance; numbers that were handed out do not.
     repeats = len(distinct) / np.median(np.diff(distinct)) / 3
-    same_length = distinct[0] >= 1e6 and len(str(int(distinct[0]))) == len(str(int(distinct[-1])))
+    same_length = distinct[0] >= 1e8 and len(str(int(distinct[0]))) == len(str(int(distinct[-1])))
     if (
         repeats > 10 + 5 * (len(numbers) - len(distinct))
         or same_length
         or (numbers[1:] > numbers[:-1]).all()
     ):
-        return "a different whole number in every row, like an identifier"
+        return "a new whole number in every row, like an identifier; declare it numeric to keep it"
     return None
 
 

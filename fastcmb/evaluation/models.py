@@ -8,6 +8,10 @@ import fastcmb
 MODELS = {
     "cmb": "CMBClassifier",
     "scorecard": "ScorecardClassifier",
+    "tsne-svm": "TSNESVMClassifier",
+    "powell": "PowellVotingClassifier",
+    "stacking": "BootstrapStackingClassifier",
+    "xmcnn": "XmCNNClassifier",
 }
 
 

@@ -110,7 +110,9 @@ class Result:
         """The ranking of all the held-out rows together, for the positive class."""
         scores = self.scores if self.scores.ndim == 1 else self.scores[:, self._positive]
         tested = ~np.isnan(scores)
-        return Curve.of(self._truth[tested] == self._positive, scores[tested])
+        # The folds' tables round their weights differently, which must not part equal votes.
+        scores = scores[tested] if "log_loss" in self.metrics else scores[tested].round(9)
+        return Curve.of(self._truth[tested] == self._positive, scores)
 
     def threshold(self, rule: Rule | None = None) -> float:
         """Choose a threshold from the held-out scores and outcomes; by default, by F1."""

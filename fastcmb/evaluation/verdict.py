@@ -119,9 +119,13 @@ class Evaluation:
             + ", where 0.5 is chance and 1 is perfect.",
             self._trust(result),
         ]
-        if plan := self.plan:
+        if (plan := self.plan) and not plan.calls:
             lines.append(
-                f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), those scoring above {plan.threshold:.4g}, for {self.rule}. "
+                f"No threshold suits {self.rule}: the {curve.calls[1]:,.0f} rows that share the top score already fail it. To call a fixed number, use score --top."
+            )
+        elif plan:
+            lines.append(
+                f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), those scoring above {plan.threshold:.6g}, for {self.rule}. "
                 f"On held-out rows that reached {plan.hits:,} of the {plan.positives:,} “{label}” rows; {plan.hits / max(plan.calls, 1):.0%} of the calls were hits, against {curve.hits[-1] / curve.rows:.0%} at random."
                 + (
                     ""

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastcmb.columns import storage
+from fastcmb.columns.kinds import FEW_VALUES, FEW_WORDS
 from fastcmb.columns.spelling import key_of
 from fastcmb.files import numerals
 from fastcmb.files.dates import Dates
@@ -21,8 +22,19 @@ def _blank(column: pa.Array) -> np.ndarray:
     )
 
 
-def drop_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Drop the rows in which every cell is blank, as spreadsheets leave them."""
+def drop_filler_rows(batch: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
+    """Drop blank rows, as spreadsheets leave them, and the header where two exports were joined."""
+    if len(header) > 1:
+        repeats = pc.equal(batch.column(1), pa.scalar(header[1]).cast(batch.column(1).type))
+        if repeats.true_count:
+            for column, name in zip(batch.columns[2:], header[2:], strict=True):
+                repeats = pc.and_(
+                    repeats, pc.equal(column.fill_null(""), pa.scalar(name).cast(column.type))
+                )
+            first = pc.ends_with(
+                batch.column(0).fill_null(""), header[0]
+            )  # after any byte order mark
+            batch = batch.filter(pc.invert(pc.and_(repeats, first).fill_null(False)))
     rows = None
     for column in batch.columns:
         offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
@@ -42,7 +54,7 @@ class Cells:
     """Rewrites dates as timestamps, and numbers without their marks.
 
     ``readings`` says what a column holds, when a model is known. Any other column is judged by
-    the first batch in which it has values.
+    the first batch in which it has more than a few words.
     """
 
     def __init__(
@@ -71,9 +83,12 @@ class Cells:
 
     def rewrite(self, columns: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         """Return the columns of one batch, rewritten where they need it."""
-        self._open = [name for name in self._open if not self._judge(name, columns[name])]
+        kinds = {name: self._judge(name, columns[name]) for name in self._open}
+        self._open = [name for name, kind in kinds.items() if kind in ("empty", "few words")]
         numbers = self._numerals.rewrite({name: columns[name] for name in self._numbers})
-        empty = {name: pa.nulls(len(columns[name])) for name in self._open}
+        empty = {
+            name: pa.nulls(len(columns[name])) for name, kind in kinds.items() if kind == "empty"
+        }
         return {
             **columns,
             **empty,
@@ -81,16 +96,20 @@ class Cells:
             **{name: dates.rewrite(columns[name]) for name, dates in self._dates.items()},
         }
 
-    def _judge(self, name: str, column: pa.Array) -> bool:
+    def _judge(self, name: str, column: pa.Array) -> str:
         spellings, counts = pc.value_counts(column.drop_null()).flatten()
         words = pc.ascii_lower(pc.ascii_trim(spellings, " "))
         present = pc.invert(pc.is_in(words, pa.array(self._missing, words.type)))
         spellings, counts = spellings.filter(present), counts.filter(present).to_numpy()
         if not len(spellings):
-            return False
+            return "empty"
+        if len(spellings) > FEW_VALUES:  # however often a stray word occurs, it is one spelling
+            counts = np.ones(len(spellings))
         dates = Dates(name, self._date_format, self._missing)
         if dates.share(spellings, counts) > 0.5:
             self._dates[name] = dates
         elif numerals.number_share(spellings, counts) > 0.5:
             self._numbers.append(name)
-        return True
+        elif len(spellings) <= FEW_WORDS:
+            return "few words"
+        return "settled"

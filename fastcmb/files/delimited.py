@@ -6,14 +6,18 @@ import csv
 import io
 import itertools
 import os
+import queue
+import re
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastcmb.files.headers import find_header
+from fastcmb.files.headers import find_header, named_columns
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 
@@ -22,18 +26,38 @@ _HEAD_LINES = 100
 _BLOCK_BYTES = 1 << 21
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot be rewound."""
+class _Feed(io.RawIOBase):
+    """What Arrow's own thread reads: the head, since a pipe cannot be rewound, then the rest.
+
+    That thread must not be left inside Python at exit, so each read of the source happens on a
+    thread of its own, and `abandon` ends the feed at once even if a pipe has stalled.
+    """
 
     def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest = head, rest
+        self._head, self._rest, self._abandoned = head, rest, False
+        self._arrived: queue.SimpleQueue[bytes | BaseException] = queue.SimpleQueue()
 
     def readable(self) -> bool:
         return True
 
+    def _fetch(self, size: int) -> None:
+        try:
+            self._arrived.put(self._rest.read(size))
+        except BaseException as error:
+            self._arrived.put(error)
+
     def read(self, size: int = -1) -> bytes:
+        if self._abandoned:
+            raise OSError("the reading was abandoned")
         head, self._head = self._head, b""
-        return head + self._rest.read(size - len(head))
+        threading.Thread(target=self._fetch, args=[size - len(head)], daemon=True).start()
+        if isinstance(more := self._arrived.get(), BaseException):
+            raise more
+        return head + more
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        self._arrived.put(OSError("the reading was abandoned"))
 
 
 def _wrong_encoding(encoding: str) -> ValueError:
@@ -77,7 +101,7 @@ class DelimitedFile(OpenFile):
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
     ) -> None:
         self._encoding, head = options.encoding, stream.read(_HEAD_BYTES)
-        self._stream = _Rejoined(head, stream)
+        self._stream = _Feed(head, stream)
         try:
             text = codecs.getincrementaldecoder(options.encoding)().decode(head).lstrip("\ufeff")
         except LookupError:
@@ -99,8 +123,31 @@ class DelimitedFile(OpenFile):
         at = find_header([cells for cells, _ in records], wanted)
         self.names, self._skip = [name.strip() for name in records[at][0]], records[at][1]
         self._is_bare = len(head) < _HEAD_BYTES and len(lines) == self._skip
+        if len(self.names) == 1 and named_columns(self.names, wanted) < len(set(wanted)):
+            raise ValueError(
+                f"its header reads as the one column {self.names[0][:60]!r}; name the separator with --separator"
+            )
         if titles := sum(any(map(str.strip, cells)) for cells, _ in records[:at]):
             note(f"skipped {titles} title rows above the header on line {self._skip}")
+
+    def close(self) -> None:
+        """Stop Arrow's reading ahead."""
+        self._stream.abandon()
+
+    def _checked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Refuse a cell that holds whole rows, as one does after a quote that is never closed."""
+        mark, cells = re.escape(self.separator), min(len(self.names) - 1, 30)
+        row = rf"([^\r\n{mark}]*{mark}){{{cells}}}[^\r\n]*[\r\n]+"
+        pattern = rf"^[^\r\n]*[\r\n]+({row}){{{1 if cells > 2 else 3},}}[^\r\n]*$"
+        for name, column in zip(self.names, batch.columns, strict=True):
+            text = bytes(column.buffers()[2] or b"")
+            if (b"\n" in text or b"\r" in text) and len(
+                found := column.filter(pc.match_substring_regex(column, pattern))
+            ):
+                raise ValueError(
+                    f"a quote is not closed in column {name!r}, so this cell swallows later rows: {found[0].as_py()[:60]!r}"
+                )
+        return batch
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Read every column as text."""
@@ -117,7 +164,7 @@ class DelimitedFile(OpenFile):
             return "skip"
 
         try:
-            yield from pyarrow.csv.open_csv(
+            reader = pyarrow.csv.open_csv(
                 self._stream,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
@@ -133,6 +180,7 @@ class DelimitedFile(OpenFile):
                     column_types=types, null_values=[""], strings_can_be_null=True
                 ),
             )
+            yield from map(self._checked, reader)
         except (pa.ArrowInvalid, UnicodeError) as error:
             if ragged:
                 raise ValueError(

@@ -24,11 +24,10 @@ def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
-    """Return the first row that names the most wanted columns; a lone cell is a title."""
+    """Return the first row that names the most wanted columns; a mostly empty one is a title."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
 
     def merit(index: int) -> tuple[int, bool]:
-        return named_columns(rows[index], wanted), sum(
-            bool(cell.strip()) for cell in rows[index]
-        ) > 1
+        return named_columns(rows[index], wanted), 2 * filled[index] > max(filled)
 
     return max(range(len(rows)), key=merit)

@@ -46,16 +46,16 @@ class Numerals:
 
     def rewrite(self, columns: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
         """Rewrite one batch's columns of numbers; words are left for the column rules."""
-        marks = _MARK_BYTES + b"." * (
-            self._decimal != "." and (self._decimal == "," or "." in self._doubtful)
-        )
+        if self._decimal is None and any(
+            _holds(column, _MARK_BYTES + b".") for column in columns.values()
+        ):
+            self._settle({name: pc.unique(column).drop_null() for name, column in columns.items()})
+        marks = _MARK_BYTES + b"." * (self._decimal == ",")
         encoded = {
             name: column.dictionary_encode()
             for name, column in columns.items()
             if _holds(column, marks)
         }
-        if self._decimal is None and encoded:
-            self._settle({name: pc.unique(column).drop_null() for name, column in columns.items()})
         return {
             name: self._plain(name, column.dictionary).take(column.indices)
             for name, column in encoded.items()

@@ -25,3 +25,6 @@ class OpenFile(abc.ABC):
     def parts(self, positions: Sequence[int]) -> list[Iterator[pa.RecordBatch]]:
         """Split the reading into runs of batches that different threads can take."""
         return [self.batches(positions)]
+
+    def close(self) -> None:  # noqa: B027 - most readers do nothing ahead
+        """Stop any reading ahead."""

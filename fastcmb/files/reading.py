@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import glob
+import itertools
 import lzma
 import os
 import sys
@@ -65,8 +66,12 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def _partitions(file: str) -> dict[str, str | None]:
-    pairs = (part.split("=", 1) for part in Path(file).parent.parts if "=" in part)
+def _partitions(file: str, path: str) -> dict[str, str | None]:
+    """Read the ``key=value`` folders between a path, or its part before any wildcard, and a file."""
+    fixed = len(
+        list(itertools.takewhile(lambda part: not set(part) & set("*?["), Path(path).parts))
+    )
+    pairs = (part.split("=", 1) for part in Path(file).parent.parts[fixed:] if "=" in part)
     return {
         urllib.parse.unquote(key): None if value == _HIVE_NULL else urllib.parse.unquote(value)
         for key, value in pairs
@@ -116,7 +121,7 @@ class DataFile:
         options: ReadOptions | None = None,
     ) -> None:
         self.files, self._wanted, self._options = files_of(path), wanted, options or ReadOptions()
-        self._is_partitioned = not os.path.isfile(path)
+        self._path = os.fspath(path)
         self.notes: list[str] = []
         with self._naming(self.files[0]):
             self._first = self._open(self.files[0])
@@ -126,6 +131,10 @@ class DataFile:
             self.notes.append(f"skipped {unnamed} columns without a name")
         self.untyped: bool = self._first.untyped
         self.rows: int | None = self._first.rows if len(self.files) == 1 else None
+
+    def close(self) -> None:
+        """Stop reading, even from a pipe that has stalled."""
+        self._first.close()
 
     def resolve(self, names: Sequence[str], once: bool = True) -> list[str]:
         """Return the file's own spelling of each name; with ``once``, it must be there just once."""
@@ -151,7 +160,7 @@ class DataFile:
                 }
             stored = {name: at for name, at in positions.items() if at < len(opened.names)}
             constants = {
-                name: _partitions(file)[names[at]]
+                name: _partitions(file, self._path)[names[at]]
                 for name, at in positions.items()
                 if name not in stored
             }
@@ -182,14 +191,17 @@ class DataFile:
             if opened.untyped or name in constants
         }
         if loose or opened.untyped:
-            from fastcmb.files.cells import Cells, drop_empty_rows
+            from fastcmb.files.cells import Cells, drop_filler_rows
 
             cells = Cells(self._options, opened.separator, loose, missing)
         empty = 0
-        with self._naming(file):
+        with self._naming(file), contextlib.closing(opened):
             for batch in _at_least_one(opened, batches, list(stored.values())):
                 if opened.untyped:
-                    rows, batch = len(batch), drop_empty_rows(batch).select(list(stored.values()))
+                    rows, batch = (
+                        len(batch),
+                        drop_filler_rows(batch, opened.names).select(list(stored.values())),
+                    )
                     empty += rows - len(batch)
                 columns = dict(zip(stored, batch.columns, strict=True))
                 columns |= {
@@ -212,24 +224,22 @@ class DataFile:
                     else batch.select([]),
                 )
         if empty:
-            self.notes.append(f"skipped {empty:,} empty rows")
+            self.notes.append(f"skipped {empty:,} empty rows or repeats of the header")
 
     def _names(self, opened: Any, file: str) -> list[str]:
-        partitions = _partitions(file) if self._is_partitioned else {}
+        partitions = _partitions(file, self._path)
         return [*opened.names, *(key for key in partitions if key not in opened.names)]
 
     def _open(self, file: str) -> Any:
         kind, compression = format_of(self._options.format or file)
         if kind is None and self._options.format:
             raise ValueError(f"unknown format {self._options.format!r}")
-        kind = kind or (
-            "parquet"
-            if self._is_partitioned and file != "-" and os.path.isfile(file) and not compression
-            else "csv"
-        )
+        kind = kind or ("parquet" if file != self._path and not compression else "csv")
         is_pipe = not os.path.isfile(file) or file == "-"
         stream = (
-            sys.stdin.buffer if file == "-" else open(file, "rb") if is_pipe else pa.OSFile(file)  # noqa: SIM115
+            open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-")
+            if is_pipe
+            else pa.OSFile(file)  # noqa: SIM115
         )
         if kind == "xlsx" or is_pipe and (kind == "parquet" or compression == "zip"):
             stream = pa.BufferReader(stream.read())  # these formats keep their index at the end

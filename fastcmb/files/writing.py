@@ -1,6 +1,7 @@
 """Write batches to CSV, Parquet or Arrow IPC. A file appears whole or not at all."""
 
 import contextlib
+import fnmatch
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -48,6 +49,8 @@ class _Writer:
         if self._kind in ("csv", "tsv"):
             import pyarrow.csv
 
+            for field in batch.schema:
+                storage.check_flat(field.name, field.type)
             names = [
                 name if name[:1] not in "=+-@\t\r" else f"'{name}" for name in batch.schema.names
             ]
@@ -62,15 +65,28 @@ class _Writer:
             self._stream.write(sink.getvalue())
             return
         if self._writer is None:
-            self._schema = batch.schema
-            self._writer = self._closing.enter_context(self._open(batch.schema))
-        self._waiting.append(batch if batch.schema == self._schema else batch.cast(self._schema))
+            self._schema = pa.schema(
+                [
+                    field.with_type(pa.string()) if field.type == pa.null() else field
+                    for field in batch.schema
+                ]
+            )
+            self._writer = self._closing.enter_context(self._open(self._schema))
+        self._waiting.append(batch if batch.schema == self._schema else self._conformed(batch))
         if (
             self._kind != "parquet"
             or sum(map(len, self._waiting)) >= _ROW_GROUP
             or len(self._waiting) > 1000
         ):
             self.flush()
+
+    def _conformed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        for first, now in zip(self._schema, batch.schema, strict=True):
+            if storage.is_text(now.type) and not storage.is_text(first.type):
+                raise ValueError(
+                    f"column {now.name!r} is {first.type} in the first file but text in a later one; write CSV to keep both as they are"
+                )
+        return batch.cast(self._schema)
 
     def flush(self) -> None:
         if self._waiting:
@@ -128,6 +144,15 @@ def format_to_write(
     return str(kind), compression
 
 
+def _matches(path: Path, pattern: str) -> bool:
+    """Say whether a glob would find a path; ``Path.match`` does not let ``**`` span folders."""
+    return (
+        fnmatch.fnmatch(str(path), pattern.replace("/**/", "*/"))
+        if "**" in pattern
+        else path.match(pattern)
+    )
+
+
 def refuse_overwrite(
     output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]
 ) -> None:
@@ -135,6 +160,8 @@ def refuse_overwrite(
     if output == "-":
         return
     target = Path(output).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {os.fspath(output)!r}: its folder does not exist")
     for source in inputs:
         files = [sys.stdin.fileno() if file == "-" else file for file in files_of(source)]
         if target.is_file() and any(
@@ -145,7 +172,7 @@ def refuse_overwrite(
             )
         pattern = Path(source).resolve()
         if pattern in target.parents or (
-            not pattern.exists() and source != "-" and target.match(str(pattern))
+            not pattern.exists() and source != "-" and _matches(target, str(pattern))
         ):
             raise ValueError(
                 f"the output {os.fspath(output)!r} lies among the input files; choose another path"

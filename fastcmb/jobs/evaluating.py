@@ -12,6 +12,16 @@ from fastcmb.jobs.loading import TrainingFile, join, text_labels
 from fastcmb.jobs.scoring import open_for, readings_of
 from fastcmb.table.vote_table import VoteTable
 
+_FOR_FITTING = (
+    "positive",
+    "nominal",
+    "numeric",
+    "ordinal",
+    "monotone",
+    "max_pairs",
+    "exact_categories",
+)
+
 
 def evaluate_file(
     data: str | os.PathLike[str],
@@ -27,6 +37,13 @@ def evaluate_file(
 ) -> Evaluation:
     """Run `evaluate` on a file, or `evaluate_saved` if ``models`` is a table. It is read whole."""
     if isinstance(models, VoteTable):
+        given = {"ignore": ignore, "groups": groups, "time": time} | {
+            key: arguments.get(key) for key in _FOR_FITTING
+        }
+        if unused := [key for key, value in given.items() if value]:
+            raise ValueError(
+                f"a saved model is judged as it is, on every row, so {', '.join(unused)} cannot be given"
+            )
         table, source = open_for(
             models, data, [target], options, arguments.get("missing_values") or ()
         )
@@ -34,7 +51,15 @@ def evaluate_file(
         y = text_labels(kept[target].combine_chunks()) if source.untyped else kept[target]
         evaluation = evaluate_saved(table, features, y, rule=rule, n_jobs=arguments.get("n_jobs"))
     else:
-        file = TrainingFile(data, target, ignore, options, arguments, [groups] if groups else [])
+        file = TrainingFile(
+            data,
+            target,
+            ignore,
+            options,
+            arguments,
+            [groups] if groups else [],
+            [time] if isinstance(time, str) else [],
+        )
         source, rows = file.data, file.table()
         groups, time = (
             source.resolve([name])[0] if isinstance(name, str) else name for name in (groups, time)

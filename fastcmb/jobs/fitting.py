@@ -1,5 +1,6 @@
 """Fit a table from a file."""
 
+import contextlib
 import dataclasses
 import itertools
 import os
@@ -112,20 +113,33 @@ def fit_file(
         raise ValueError(
             "a threshold can be chosen only from rows as they are: without weights, a base rate or a given threshold"
         )
-    file = TrainingFile(data, target, ignore, options, settings, [weight] if weight else [])
+    file = TrainingFile(data, target, ignore, options, settings, needed=[weight] if weight else [])
     weight = weight and file.data.resolve([weight])[0]
-    estimator = model_named(model, **file.settings)
-    declared = FeatureOptions.of(estimator, file.names)
-    size, batches, head = (
+    with contextlib.closing(file.batches()) as batches:
+        return _fit(file, batches, model_named(model, **file.settings), weight, rule, progress)
+
+
+def _fit(
+    file: TrainingFile,
+    batches: Iterator[pa.RecordBatch],
+    estimator: Any,
+    weight: str | None,
+    rule: Rule | None,
+    progress: Callable[[int, int | None], None] | None,
+) -> Fitted:
+    declared, names = (
+        FeatureOptions.of(estimator, file.names),
+        [name for name in file.names if name != weight],
+    )
+    size, head = (
         min(CHECKED_ROWS, max(_CHECKED_CELLS // (len(file.names) + 1), 10_000)),
-        file.batches(),
         [],
     )
     for batch in batches:
         head.append(batch)
         if sum(map(len, head)) >= size:
             break
-    first = plain_types(join(head).slice(0, size).select(file.names), declared)[0]
+    first = plain_types(join(head).slice(0, size).select(names), declared)[0]
     # Text is judged by the fit itself, which sees every row.
     numbers = first.select(
         [field.name for field in first.schema if not storage.is_text(field.type)]
@@ -137,7 +151,7 @@ def fit_file(
         estimator.missing_values = {
             name: words
             for name, words in estimator.missing_values.items()
-            if name not in identifiers
+            if name not in (weight, *identifiers)
         }
     watched = _Sample(size)
     stream = watched.watch(
@@ -163,5 +177,5 @@ def fit_file(
     suspects = find_suspects(
         features.select(table.feature_names), truth == labels.find_class(classes, table.positive)
     )
-    table = table.replace(left_out={**identifiers, **table.left_out}, columns=tuple(file.names))
+    table = table.replace(left_out={**identifiers, **table.left_out}, columns=tuple(names))
     return Fitted(table, Leaks(identifiers, suspects), file.data.notes)

@@ -1,7 +1,8 @@
 """Read training files."""
 
+import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from fastcmb.columns import storage
 from fastcmb.columns.frames import without_views
 from fastcmb.columns.spelling import key_of, spell
 from fastcmb.files.options import MISSING_WORDS, ReadOptions
-from fastcmb.files.reading import DataFile
+from fastcmb.files.reading import Batch, DataFile
 from fastcmb.jobs.overlap import ahead
 
 
@@ -19,6 +20,7 @@ class TrainingFile:
     """A file with labels, and the model settings put in the file's own spelling of its columns.
 
     ``verbatim`` columns, such as a customer's number, are read but never rewritten.
+    ``needed`` columns, such as weights, are read like features even if they are to be ignored.
     """
 
     def __init__(
@@ -29,11 +31,13 @@ class TrainingFile:
         options: ReadOptions | None = None,
         settings: Mapping[str, Any] | None = None,
         verbatim: Sequence[str] = (),
+        needed: Sequence[str] = (),
     ) -> None:
         self.data = data = DataFile(path, [target], options)
         self.target, self.settings = data.resolve([target])[0], dict(settings or {})
         unused = set(data.resolve([ignore] if isinstance(ignore, str) else ignore, once=False)) - {
-            self.target
+            self.target,
+            *data.resolve(needed),
         }
         for key in ("nominal", "numeric", "ordinal", "monotone", "missing_values"):
             if isinstance(value := self.settings.get(key), Mapping):
@@ -43,6 +47,8 @@ class TrainingFile:
             elif value and key != "missing_values":
                 self.settings[key] = data.resolve([value] if isinstance(value, str) else value)
         self._kept = [self.target, *data.resolve(verbatim)]
+        if len({*self._kept, *data.resolve(needed)}) < len(self._kept) + len(needed):
+            raise ValueError("the target, weight, group and time must be different columns")
         self.names = [name for name in data.names if name not in unused and name not in self._kept]
         as_text = {*(self.settings.get("nominal") or ()), *(self.settings.get("ordinal") or ())}
         self._readings = {
@@ -63,12 +69,24 @@ class TrainingFile:
             else [*self._missing, *extra]
         )
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
         """Yield the features, then the labels and the verbatim columns, reading ahead."""
-        for features, kept in ahead(self.data.batches(self._readings, self._kept, self._missing)):
+        batches = ahead(self.data.batches(self._readings, self._kept, self._missing))
+        with contextlib.closing(batches), contextlib.closing(self.data):
+            yield from self._labelled(batches)
+
+    def _labelled(self, batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+        done = 0
+        for features, kept in batches:
             columns = kept.columns
             if self.data.untyped:
                 columns[0] = text_labels(columns[0])
+            if columns[0].null_count:
+                row = done + pc.index(columns[0].is_null(), True).as_py() + 1
+                raise ValueError(
+                    f"{self.target!r} has missing labels, the first in data row {row:,}; leave those rows out"
+                )
+            done += len(kept)
             fields = [
                 *features.schema,
                 *map(pa.field, self._kept, (column.type for column in columns)),

@@ -30,6 +30,8 @@ class _Producer(Generic[Item]):
             self._ready.put((False, None))
         except BaseException as error:
             self._ready.put((False, error))
+        finally:
+            getattr(items, "close", lambda: None)()
 
     def __iter__(self) -> Iterator[Item]:
         while (message := self._ready.get())[0]:
@@ -41,7 +43,8 @@ class _Producer(Generic[Item]):
     def close(self) -> None:
         self._closed = True
         self._room.release()
-        self._thread.join(0.5)  # it may be waiting on a pipe that never speaks
+        if self._thread is not threading.current_thread():  # the collector may call from anywhere
+            self._thread.join(2)
 
 
 def in_order(

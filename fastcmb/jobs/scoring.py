@@ -23,6 +23,7 @@ from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
 from fastcmb.kernels.threads import thread_count
 from fastcmb.table.drift import broken_features
+from fastcmb.table.gpu import on_gpu
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
 
@@ -90,6 +91,7 @@ def score_file(
     missing_values: Sequence[str] = (),
     options: ReadOptions | None = None,
     output_format: str | None = None,
+    device: str = "cpu",
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> ScoreSummary:
@@ -116,6 +118,7 @@ def score_file(
     options : ReadOptions, optional
     output_format : str, optional
         The output's format, where its name does not say.
+    device : {"cpu", "cuda"}
     n_jobs : int, optional
     progress : callable, optional
         Called with the rows done and, if known, the total.
@@ -123,13 +126,15 @@ def score_file(
     started = time.perf_counter()
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of 1 or more, not {top!r}")
+    if not (isinstance(reasons, Integral) and 0 <= reasons <= 100):
+        raise ValueError(f"reasons must be a whole number up to 100, not {reasons!r}")
     format_to_write(output, output_format)
     refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
     keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     table, source = open_for(
         model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values
     )
-    job = _Job(table, reasons, top)
+    job = _Job(table, reasons, top, device)
     rows, gaps = 0, np.zeros((len(table.features), 2), np.int64)
     parts = source.parts(readings_of(table), keep)
     if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
@@ -138,7 +143,11 @@ def score_file(
         results = in_order(
             (job.results(part, 1) for part in parts), thread_count(n_jobs) + 1, 2 if keep else 8
         )
-    with contextlib.closing(results), open_output(output, output_format) as write:
+    with (
+        contextlib.closing(results),
+        contextlib.closing(source),
+        open_output(output, output_format) as write,
+    ):
         for batch, count, counts in results:
             rows, gaps = rows + count, gaps + counts
             if job.calls:
@@ -173,7 +182,8 @@ def score_file(
 class _Job:
     """The middle stage, from batches of features to batches of output. Threads share it."""
 
-    def __init__(self, table: VoteTable, reasons: int, top: int | None) -> None:
+    def __init__(self, table: VoteTable, reasons: int, top: int | None, device: str) -> None:
+        self._engine = table.gpu_engine if on_gpu(device) else table.engine
         self._table, self._reasons = table, reasons
         self.calls = CallList(top) if top else None
         labels = [plain_label(label) for label in table.classes]
@@ -189,7 +199,7 @@ class _Job:
         for features, kept in batches:
             rows, gaps = len(features), np.zeros((len(table.features), 2), np.int64)
             scores = np.empty((rows, *table.base.shape * (len(table.base) > 1)))
-            table.engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
+            self._engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
             if self.calls:
                 chosen = self.calls.contenders(table.positive_scores(scores))
                 features, kept, scores = (

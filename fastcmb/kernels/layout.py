@@ -1,4 +1,7 @@
-"""The layout of a table in memory, which every back end shares."""
+"""The layout of a table in memory, and the rules that every back end shares."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +20,34 @@ PAIR = layout("first second stride size points")
 
 #: A whole table. Output ``k`` has the ``cells`` points from ``points[k * cells]``, base first.
 PLAN = layout("features n_features pairs n_pairs numbers points cells outputs")
+
+
+def binning_rule(where: Any, cut_at: Any) -> Callable[..., Any]:
+    """Write the rule for a number's bin, the count of cuts below it, in a back end's own terms.
+
+    ``where(condition, a, b)`` chooses, and ``cut_at(tree, level, node)`` reads a search tree.
+    """
+
+    def bin_of(x: Any, node: Any, tree: Any, depth: int, missing: int) -> Any:
+        for level in range(depth):  # ``node`` starts at 0
+            node = where(x > cut_at(tree, level, node), node + node + 1, node + node)
+        return where(x == x, node, missing)
+
+    return bin_of
+
+
+def widened(
+    low: float, high: float, more_low: float, more_high: float
+) -> tuple[float, float, bool]:
+    """Join two ranges of values; say whether one of their ends now lies strictly inside."""
+    wide_low, wide_high = (
+        more_low if more_low < low else low,
+        more_high if more_high > high else high,
+    )
+    inside = False
+    for end in (low, high, more_low, more_high):
+        inside |= (wide_low < end) & (end < wide_high)
+    return wide_low, wide_high, inside
 
 
 def search_tree(cuts: np.ndarray) -> np.ndarray:

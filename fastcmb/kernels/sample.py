@@ -14,6 +14,7 @@ from fastcmb.kernels.vocabulary import multiply_add
 
 _STEP = 0x9E3779B9
 _TOP = 2**32 - 1
+_INVERSE = pow(_STEP, -1, 2**32)
 _FIRST_LANES = np.arange(LANES, dtype=np.uint32) * np.uint32(_STEP)
 
 
@@ -24,11 +25,19 @@ def priority_limit(size: int, rows: int) -> int:
 
 def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and priorities of those rows whose priority is within the limit."""
+    if 0 < limit < rows // 64 <= _TOP // 64:  # fewer priorities than rows: solve for each one's row
+        picks = np.arange(limit + 1, dtype=np.uint32) * np.uint32(_INVERSE) - np.uint32(
+            first_row & _TOP
+        )
+        return _with_priorities(np.sort(picks[picks < rows]).astype(np.int64), first_row)
     picks = np.empty(rows * limit // _TOP + 256, np.int64)
     found = limit and _pick(
         first_row, rows, limit, address_of(_FIRST_LANES), address_of(picks), len(picks)
     )
-    picks = picks[:found]
+    return _with_priorities(picks[:found], first_row)
+
+
+def _with_priorities(picks: np.ndarray, first_row: int) -> tuple[np.ndarray, np.ndarray]:
     return picks, (picks + first_row).astype(np.uint32) * np.uint32(_STEP)
 
 

@@ -5,15 +5,33 @@ import numpy as np
 from fastcmb.kernels.codes import read_codes
 from fastcmb.kernels.cursor import BLOCK, CURSOR, column_at, next_block
 from fastcmb.kernels.jit import inline, inner, kernel
-from fastcmb.kernels.lanes import LANES, SMALL_TABLE, count, load, lookup, spread, store, where
-from fastcmb.kernels.layout import FEATURE, PAIR, PLAN
+from fastcmb.kernels.lanes import (
+    LANES,
+    SMALL_TABLE,
+    Vector,
+    count,
+    load,
+    lookup,
+    spread,
+    store,
+    where,
+)
+from fastcmb.kernels.layout import FEATURE, PAIR, PLAN, binning_rule
 from fastcmb.kernels.link import write_scores
-from fastcmb.kernels.memory import Pointer, Record, pointer, record
+from fastcmb.kernels.memory import Pointer, Record, copy_bytes, pointer, record
 from fastcmb.kernels.numbers import Block, numbers_at, open_numbers
 
 #: Items between two rows of sums or kept bins. The slack takes the padding of a last vector,
 #: and keeps rows from falling on the same cache sets.
 ROW = BLOCK + LANES
+
+
+@inline
+def _cut_at(tree: int, level: int, node: Vector) -> Vector:
+    return lookup(pointer(tree + (8 << level), np.float64), node, 1 << level)
+
+
+_bin_of = inline(binning_rule(where, _cut_at))
 
 
 @inline
@@ -25,7 +43,7 @@ def _open(cursor: Record, plan: Record, index: int) -> Block:
 
 @inner
 def read_bins(cursor: Record, plan: Record, index: int, out: Pointer) -> None:
-    """Write a feature's bins for the block. A number's bin is the count of cuts below it."""
+    """Write a feature's bins for the block."""
     feature = record(plan.features, FEATURE, index)
     if feature.depth < 0:
         read_codes(cursor, index, out)
@@ -33,13 +51,9 @@ def read_bins(cursor: Record, plan: Record, index: int, out: Pointer) -> None:
     block, tree = _open(cursor, plan, index), plan.numbers + 8 * feature.tree
     bits, depth, missing = cursor.bits, feature.depth, feature.missing
     for i in range(0, cursor.count, LANES):
-        x = numbers_at(block, bits, i)
-        node = where(x > pointer(tree, np.float64)[1], spread(1, np.int64), 0)
-        for level in range(1, depth):
-            cut = lookup(pointer(tree + (8 << level), np.float64), node, 1 << level)
-            node = node + node
-            node = where(x > cut, node + 1, node)
-        store(out, i, where(x == x, node, missing))
+        store(
+            out, i, _bin_of(numbers_at(block, bits, i), spread(0, np.int64), tree, depth, missing)
+        )
 
 
 @inner
@@ -145,3 +159,21 @@ def bin_rows(cursor_at: int, plan_at: int, out: int, stride: int, width: int) ->
             else:
                 for i in range(cursor.count):
                     pointer(target, np.int32)[i] = bins[i]
+
+
+@kernel
+def value_rows(cursor_at: int, plan_at: int, out: int, stride: int) -> None:
+    """Write float64 numbers, NaN if missing, and the bins of categories, as in `bin_rows`."""
+    cursor, plan = record(cursor_at, CURSOR, 0), record(plan_at, PLAN, 0)
+    bins, values = pointer(cursor.codes, np.int32), pointer(cursor.weights, np.float64)
+    while next_block(cursor):
+        for j in range(plan.n_features):
+            if record(plan.features, FEATURE, j).depth < 0:
+                read_codes(cursor, j, bins)
+                for i in range(0, cursor.count, LANES):
+                    store(values, i, load(bins, i))
+            else:
+                block = _open(cursor, plan, j)
+                for i in range(0, cursor.count, LANES):
+                    store(values, i, numbers_at(block, cursor.bits, i))
+            copy_bytes(out + j * stride + 8 * cursor.done, cursor.weights, 8 * cursor.count)

@@ -17,6 +17,7 @@ from fastcmb.kernels.lanes import (
     total,
     where,
 )
+from fastcmb.kernels.layout import widened
 from fastcmb.kernels.memory import (
     Pointer,
     Record,
@@ -42,16 +43,14 @@ _FEW_GROUPS = 6  # up to here a vector pass for each group beats one scalar pass
 _FEW_CELLS = 64
 _BYTE_LANES = 64
 _MOMENTS_SIZE = MOMENTS.itemsize
+_widened = inline(widened)
 
 
 @inline
 def _widen(moments: Record, low: float, high: float) -> None:
     """Extend the range of values to ``low`` and ``high``."""
-    wide_low = low if low < moments.low else moments.low
-    wide_high = high if high > moments.high else moments.high
-    for end in (low, high, moments.low, moments.high):
-        moments.varied |= (wide_low < end) & (end < wide_high)
-    moments.low, moments.high = wide_low, wide_high
+    moments.low, moments.high, inside = _widened(moments.low, moments.high, low, high)
+    moments.varied |= inside
 
 
 @inner

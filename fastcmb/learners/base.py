@@ -1,12 +1,13 @@
 """What the table-writing estimators share: reading their input, and predicting from the table."""
 
+import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
@@ -17,6 +18,8 @@ from fastcmb.columns.survey import feature_names
 from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table.vote_table import VoteTable
 
+Estimator = TypeVar("Estimator")
+
 
 def check_range(name: str, value: Any, low: float, high: float, optional: bool = False) -> None:
     """Refuse an argument that is not a number from ``low`` to ``high``."""
@@ -26,8 +29,24 @@ def check_range(name: str, value: Any, low: float, high: float, optional: bool =
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
 
 
-class TableInput(BaseEstimator):
-    """An estimator that takes raw tables and remembers their columns."""
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(cls: type[Estimator]) -> type[Estimator]:
+    """Give a class the ``__init__`` that scikit-learn expects, from its own and inherited fields."""
+    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+@estimator
+class _FeatureArguments(BaseEstimator):
+    ordinal: Mapping[Any, Sequence[Any]] | None = None
+    nominal: Sequence[Any] | None = None
+    numeric: Sequence[Any] | None = None
+    missing_values: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None
+    exact_categories: bool = False
+    n_jobs: int | None = None
+
+
+class TableInput(_FeatureArguments):
+    """An estimator that takes raw tables and the feature arguments, and remembers the columns."""
 
     n_features_in_: int
     feature_names_in_: np.ndarray
@@ -40,7 +59,7 @@ class TableInput(BaseEstimator):
 
     def _open_training(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Source, list[str]]:
         """Open training data; return it with the names of its feature columns."""
-        check_n_jobs(getattr(self, "n_jobs", None))
+        check_n_jobs(self.n_jobs)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -71,6 +90,23 @@ class TableInput(BaseEstimator):
         return X
 
 
+def with_threads(model: Any, count: int) -> Any:
+    """Clone any estimator, held to ``count`` threads."""
+    model = clone(model)
+    inner = (
+        value
+        for value in model.get_params().values()
+        if hasattr(value, "get_params") and not isinstance(value, type)
+    )
+    for part in (model, *inner):
+        library, settings = type(part).__module__.partition(".")[0], part.get_params(deep=False)
+        if library == "catboost":
+            part.set_params(thread_count=count)
+        elif "n_jobs" in settings and (settings["n_jobs"] is not None or library != "sklearn"):
+            part.set_params(n_jobs=count)  # outside scikit-learn, None means every core
+    return model
+
+
 def by_class(summaries: Sequence[Summary]) -> Summary:
     """Merge summaries into one whose groups are the sorted classes."""
     if not summaries:
@@ -97,7 +133,6 @@ class TableClassifier(ClassifierMixin, TableInput):
     classes_: np.ndarray
     positive: Any
     threshold: float | None
-    n_jobs: int | None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "table_" in vars(self)
@@ -118,7 +153,10 @@ class TableClassifier(ClassifierMixin, TableInput):
 
     def _score(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.table_.score(self._check_width(X), n_jobs=self.n_jobs)
+        scores = self.table_.score(
+            self._check_width(X), device=getattr(self, "device", "cpu"), n_jobs=self.n_jobs
+        )
+        return scores if isinstance(scores, np.ndarray) else scores.copy_to_host()
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's score for each class, in the order of ``classes_``."""

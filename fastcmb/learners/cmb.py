@@ -1,7 +1,8 @@
 """The class membership-based classifier."""
 
+import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +16,16 @@ from fastcmb.columns.spelling import quote
 from fastcmb.columns.summary import Summary, combine
 from fastcmb.columns.survey import batches_of, survey
 from fastcmb.kernels.layout import GRID
-from fastcmb.learners.base import TableClassifier, by_class, check_range, target_name
+from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator, target_name
 from fastcmb.learners.membership import Membership, membership
 from fastcmb.learners.reduced_table import ReducedTable
+from fastcmb.table.gpu import on_gpu
 from fastcmb.table.parts import Term
 from fastcmb.table.profile import with_profile
 from fastcmb.table.vote_table import VoteTable
 
 
+@estimator
 class CMBClassifier(TableClassifier):
     """The class membership-based classifier of Tékouabou et al. (2022), as published.
 
@@ -49,6 +52,8 @@ class CMBClassifier(TableClassifier):
         Leave out numeric, ordinal and Boolean features less correlated with the class than this.
     threshold : float, optional
         Predict the positive class above this share of the vote, in place of the largest share.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit and score.
     n_jobs : int, optional
         The number of threads; by default, as many as the process may use.
 
@@ -68,30 +73,11 @@ class CMBClassifier(TableClassifier):
     ['yes']
     """
 
-    def __init__(
-        self,
-        *,
-        ordinal: Mapping[Any, Sequence[Any]] | None = None,
-        nominal: Sequence[Any] | None = None,
-        numeric: Sequence[Any] | None = None,
-        missing_values: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
-        exact_categories: bool = False,
-        positive: Any = None,
-        weighted: bool = True,
-        min_correlation: float = 0.01,
-        threshold: float | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.ordinal = ordinal
-        self.nominal = nominal
-        self.numeric = numeric
-        self.missing_values = missing_values
-        self.exact_categories = exact_categories
-        self.positive = positive
-        self.weighted = weighted
-        self.min_correlation = min_correlation
-        self.threshold = threshold
-        self.n_jobs = n_jobs
+    positive: Any = None
+    weighted: bool = True
+    min_correlation: float = 0.01
+    threshold: float | None = None
+    device: str = "cpu"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,8 +98,7 @@ class CMBClassifier(TableClassifier):
             Each row's weight, or the name of the column that holds it.
         """
         source, names = self._open_training(X, y, sample_weight)
-        batches = batches_of(source, names, y, sample_weight)
-        self.fit_summaries(survey(batches, FeatureOptions.of(self, names), self.n_jobs), y)
+        self.fit_summaries(self._survey(source, names, y, sample_weight, 0), y)
         self._remember_columns(source, names)
         self._allowed = None
         return self
@@ -131,12 +116,9 @@ class CMBClassifier(TableClassifier):
         if earlier:
             names = list(self._summary.columns)
             if not source.named:
-                source = Source(names, source.rows, source.read)
-        batches = batches_of(source, names, y, sample_weight)
+                source = dataclasses.replace(source, names=names, named=True)
         first_row = sum(summary.rows for summary in earlier)
-        summaries = earlier + survey(
-            batches, FeatureOptions.of(self, names), self.n_jobs, first_row
-        )
+        summaries = earlier + self._survey(source, names, y, sample_weight, first_row)
         if not summaries:
             return self
         summary = combine(summaries)
@@ -156,6 +138,16 @@ class CMBClassifier(TableClassifier):
         self._summary, self._allowed = summary, allowed
         return self
 
+    def _survey(
+        self, source: Source, names: list[str], y: Any, sample_weight: Any, first_row: int
+    ) -> list[Summary]:
+        options = FeatureOptions.of(self, names)
+        if on_gpu(self.device):
+            from fastcmb.table.gpu.survey import survey_on_gpu
+
+            return survey_on_gpu(source, names, y, sample_weight, options, self.n_jobs, first_row)
+        return survey(batches_of(source, names, y, sample_weight), options, self.n_jobs, first_row)
+
     def _has_rows(self) -> bool:
         return "_summary" in vars(self)
 
@@ -164,7 +156,7 @@ class CMBClassifier(TableClassifier):
         check_range("min_correlation", self.min_correlation, 0, 1)
         summary = by_class(summaries)
         options = FeatureOptions.of(self, list(summary.columns))
-        findings = decide_kinds(summary, options)
+        findings = decide_kinds(summary, options, gaps_count=False)
         about = self._about(summary, findings)
         kept, left_out = [], findings.left_out
         for column in findings.columns:

@@ -43,14 +43,7 @@ def membership(column: Observed, masses: np.ndarray, exact: bool) -> Membership:
         return _by_category(
             column, coefficient, winners[np.searchsorted(cuts, ranks)], exact, centres, span
         )
-    feature = Feature(
-        column.name,
-        column.kind,
-        tuple(cuts),
-        missing=column.missing,
-        unit=column.unit,
-        has_words=column.has_words,
-    )
+    feature = Feature.of(column, exact, cuts)
     return Membership(
         feature, coefficient, np.vstack([winners, np.ones(len(masses), bool)]), centres, span
     )
@@ -151,13 +144,6 @@ def _by_category(
     patterns = np.ascontiguousarray(winners).view(f"V{winners.shape[1]}").ravel().tolist()
     for pattern, category in zip(patterns, column.categories, strict=True):
         groups.setdefault(pattern, []).append(category)
-    feature = Feature(
-        column.name,
-        column.kind,
-        None,
-        tuple(map(tuple, groups.values())),
-        column.missing,
-        exact=exact,
-    )
+    feature = Feature.of(column, exact, groups=groups.values())
     votes = np.frombuffer(b"".join(groups) + b"\1" * 2 * winners.shape[1], bool)
     return Membership(feature, coefficient, votes.reshape(-1, winners.shape[1]), centres, span)

@@ -211,3 +211,31 @@ def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
         fontsize="small",
     )
     return axes
+
+
+def plot_embedding(model: Any, ax: Any = None) -> Any:
+    """Plot a `TSNESVMClassifier`'s embedded rows, and the SVM's decision boundary."""
+    ax = axes_for(ax, "t-SNE embedding and SVM boundary", "", "")
+    for k, label in enumerate(model.classes_):
+        ax.scatter(
+            *model.embedding_[model.embedded_classes_ == k].T,
+            s=5,
+            alpha=0.6,
+            label=literal(spell(label)),
+        )
+    x, y = np.meshgrid(
+        *np.linspace(model.embedding_.min(0) - 0.2, model.embedding_.max(0) + 0.2, 150).T
+    )
+    for margins in model.margins(np.column_stack([x.ravel(), y.ravel()])).T:
+        ax.contour(x, y, margins.reshape(x.shape), [0], colors="k", linewidths=1)
+    ax.legend(markerscale=3)
+    return ax
+
+
+def plot_kl_divergence(model: Any, ax: Any = None) -> Any:
+    """Plot a `TSNESVMClassifier`'s KL divergence by iteration."""
+    ax = axes_for(ax, "t-SNE convergence", "iteration", "KL divergence")
+    ax.plot(
+        list(model.kl_divergence_), list(model.kl_divergence_.values()), marker="o", markersize=3
+    )
+    return ax

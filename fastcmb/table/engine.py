@@ -11,7 +11,7 @@ from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import FEATURE, GRID, PAIR, PLAN, search_tree
 from fastcmb.kernels.memory import address_of, aligned_zeros
-from fastcmb.kernels.score import ROW, bin_rows, score_rows
+from fastcmb.kernels.score import ROW, bin_rows, score_rows, value_rows
 from fastcmb.kernels.terms import term_rows
 from fastcmb.kernels.vocabulary import Vocabulary
 from fastcmb.table.parts import Feature, Term
@@ -169,6 +169,25 @@ class Engine:
 
         self._spread(work, frame, 2 * len(self.features), n_jobs)
         return out
+
+    def values(
+        self, frame: Frame, n_jobs: int | None = None, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return ``features x rows`` floats: numbers, NaN if missing, and the bins of categories."""
+        values = np.empty((len(self.features), frame.num_rows)) if out is None else out
+
+        def work(bench: _Bench, part: Frame, epoch: int, start: int) -> None:
+            bench.scanner.run(
+                value_rows,
+                part,
+                epoch,
+                self._address,
+                address_of(values) + 8 * start,
+                values.strides[0],
+            )
+
+        self._spread(work, frame, len(self.features), n_jobs)
+        return values
 
     def terms(
         self, frame: Frame, terms: np.ndarray, top: int, out: np.ndarray, n_jobs: int | None

@@ -2,14 +2,18 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastcmb.columns.spelling import aliases, key_of
 from fastcmb.columns.storage import DURATION, TIMESTAMP, Reading
 from fastcmb.kernels.layout import GRID
+
+if TYPE_CHECKING:
+    from fastcmb.columns.kinds import Observed
 
 
 def require(condition: Any, problem: str) -> None:
@@ -87,6 +91,34 @@ class Feature:
             map(float.__lt__, map(float, cuts), map(float, cuts[1:]))
         )
         require(rising, f"the cuts of {about} must be finite and rising")
+
+    @classmethod
+    def of(
+        cls,
+        column: "Observed",
+        exact: bool,
+        cuts: Iterable[float] = (),
+        groups: Iterable[Iterable[str]] | None = None,
+    ) -> "Feature":
+        """Bin a training column: numbers at ``cuts``, categories in ``groups`` or each alone."""
+        if column.moments is None:
+            return cls(
+                column.name,
+                column.kind,
+                None,
+                tuple(map(tuple, groups or zip(column.categories))),
+                column.missing,
+                exact=exact,
+            )
+        return cls(
+            column.name,
+            column.kind,
+            tuple(cuts),
+            None,
+            column.missing,
+            column.unit,
+            has_words=column.has_words,
+        )
 
     @property
     def missing_bin(self) -> int:

@@ -19,6 +19,7 @@ from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table import drift, listing, model_file, sql
 from fastcmb.table.engine import Engine
 from fastcmb.table.explanation import Explainer, Reasoner
+from fastcmb.table.gpu import on_gpu
 from fastcmb.table.one_row import RowScorer
 from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
 
@@ -145,6 +146,14 @@ class VoteTable:
         return Engine(self.features, self.terms, self.base)
 
     @functools.cached_property
+    def gpu_engine(self) -> Any:
+        """The same layout on the GPU."""
+        on_gpu("cuda")
+        from fastcmb.table.gpu.engine import GpuEngine
+
+        return GpuEngine(self.engine)
+
+    @functools.cached_property
     def _row_scorer(self) -> RowScorer:
         return RowScorer(self.engine, self.link == "logistic")
 
@@ -160,7 +169,7 @@ class VoteTable:
         """Write the table as JSON. The file appears whole or not at all."""
         model_file.write(self, path)
 
-    def frames(self, X: Any) -> tuple[Iterable[Frame], int | None]:
+    def frames(self, X: Any, on_device: bool = False) -> tuple[Iterable[Frame], int | None]:
         """Open a table as frames of the features' columns; give its rows, unless a stream."""
         if isinstance(X, pa.RecordBatch | pa.Table):
             try:
@@ -169,13 +178,13 @@ class VoteTable:
                 pass  # the general path names what is absent or there twice
         source = open_source(X)
         if source.named:
-            return source.frames(self.feature_names), source.rows
+            return source.frames(self.feature_names, None, on_device), source.rows
         names = self.columns or self.feature_names
         if len(source.names) != len(names):
             raise ValueError(
                 f"X has {len(source.names)} features, but the model is expecting {len(names)} features as input"
             )
-        return source.frames(self.feature_names, names), source.rows
+        return source.frames(self.feature_names, names, on_device), source.rows
 
     def score(
         self,
@@ -194,6 +203,7 @@ class VoteTable:
         out : ndarray, optional
             A contiguous float64 array of the result's shape, to fill and return.
         device : {"cpu", "cuda"}
+            On "cuda", ``X`` may also be a dict of device columns, and the result stays there.
         n_jobs : int, optional
             The number of threads; by default, as many as the process may use.
 
@@ -313,7 +323,11 @@ class VoteTable:
         self, X: Any, out: np.ndarray | None, device: str, n_jobs: int | None, logistic: bool
     ) -> np.ndarray:
         check_n_jobs(n_jobs)
-        require(device == "cpu", f"device must be 'cpu', not {device!r}")
+        engine: Any = self.engine
+        if device != "cpu" and on_gpu(device):
+            engine, X = self.gpu_engine, open_source(X)
+            if X.on_device:
+                return engine.score_in_place(*self.frames(X, True), out, logistic)
         frames, rows = self.frames(X)
         tail = () if len(self.base) == 1 else self.base.shape
         if out is not None:
@@ -327,7 +341,7 @@ class VoteTable:
                 parts.append(np.empty((frame.num_rows, *tail)))
             elif stop > len(out):
                 raise ValueError(f"out has {len(out):,} rows, but the stream has more")
-            self.engine.score(frame, parts[-1] if out is None else out[done:stop], logistic, n_jobs)
+            engine.score(frame, parts[-1] if out is None else out[done:stop], logistic, n_jobs)
             done = stop
         if out is not None and done != len(out):
             raise ValueError(f"out has {len(out):,} rows, but the stream has {done:,}")

@@ -6,6 +6,7 @@ import pyarrow.csv
 import pytest
 
 import fastcmb
+from fastcmb.scaling.profile import Measurement, Scaling
 
 
 @pytest.fixture(autouse=True)
@@ -92,3 +93,36 @@ def test_the_demo_ends_with_a_report(cli, folder):
 def test_errors_are_one_line(words, message, cli):
     status, out, said = cli(*words.split())
     assert (status, out, said.count("\n")) == (1, "", 1) and message in said
+
+
+def test_bench(cli, folder):
+    status, out, _ = cli(
+        "bench",
+        "in.csv",
+        "--target",
+        "y",
+        "--model",
+        "cmb",
+        "--max-rows",
+        3000,
+        "--json",
+        "--plot",
+        "a.png",
+    )
+    found = json.loads(out)
+    assert status == 0 and set(found["exponents"]["rows"]) == {"cmb fit", "cmb score", "cmb 5-fold"}
+    assert {(point["axis"], point[point["axis"]]) for point in found["measurements"]} >= {
+        ("rows", 1000),
+        ("rows", 3000),
+        ("threads", 1),
+        ("features", 1000),
+    }
+    assert (folder / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_growth_exponent():
+    scaling = Scaling(
+        1e9,
+        [Measurement("rows", "work", rows, 1, 1, rows**1.5, 1, 0.5, 0) for rows in (10, 100, 1000)],
+    )
+    assert scaling.exponents() == {"work": pytest.approx(1.5)} and "1.50" in str(scaling)

@@ -1,6 +1,7 @@
 import datetime as dt
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -28,6 +29,9 @@ NUMBERS = [str(i / 2) for i in range(60)]
         ([*NUMBERS, "007"] * 2, "nominal"),
         ([dt.date(2020, 1, day) for day in range(1, 9)], "numeric"),
         ([dt.timedelta(day) for day in range(8)], "numeric"),
+        (np.arange(8).astype("m8[D]"), "numeric"),
+        (pd.cut(pd.Series(range(9)), 3), "nominal"),
+        (["yes", "TRUE", "no", "False"], "boolean"),
         ([1.5, "2", None, *range(30)], "numeric"),
     ],
 )

@@ -15,6 +15,8 @@ import pytest
 
 import fastcmb
 from fastcmb import ReadOptions
+from fastcmb.files.reading import DataFile
+from tests.builders import numeric, table_of
 
 HEADER = ["id", "spend", "visits", "joined", "plan", "note", "y"]
 _RANDOM = np.random.default_rng(0)
@@ -92,6 +94,9 @@ SAME = {
         plan=lambda v: f" {v.title()}", y=lambda v: str(_RANDOM.choice([v, v.upper(), f" {v}"]))
     ),
     "true": text(y=lambda v: "TRUE" if v == "yes" else "FALSE"),
+    "yes and true": text(y=lambda v: str(_RANDOM.choice([v, "TRUE" if v == "yes" else "FALSE"]))),
+    "two exports joined": text().replace("\n00100", "\n" + ",".join(HEADER) + "\n00100"),
+    "a title that names the target": "Target:,y\n" + text(),
     "NA": text(blank="NA"),
     "day first": text(joined=lambda v: f"{v:%d/%m/%Y}"),
     "month first": text(joined=lambda v: f"{v.month}/{v.day}/{v:%y} 12:00 AM"),
@@ -262,3 +267,35 @@ def test_public_files_score_alike_from_csv_pandas_and_sql(name, target, identifi
         rtol=0,
         atol=1e-12,
     )
+
+
+def test_a_quote_that_is_never_closed_drops_no_rows(clean, tmp_path):
+    (path := tmp_path / "a.csv").write_text(text().replace(",no\n00101", ',"no\n00101'), "utf-8")
+    with pytest.raises(ValueError, match="quote is not closed in column 'y'"):
+        scores(clean, path, tmp_path)
+
+
+def test_one_columns_decimal_comma_settles_anothers_point(tmp_path):
+    (path := tmp_path / "a.tsv").write_text("a\tb\n84.300\t5,9\n")
+    table = table_of([numeric("a", [1000]), numeric("b", [6])])
+    fastcmb.score_file(table, path, tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["score"][0].as_py() == table.score_one(
+        {"a": 84300, "b": 5.9}
+    )
+
+
+def test_numbers_after_a_long_run_of_one_word(tmp_path):
+    lines = [f"unknown,{i % 2}" for i in range(250_000)] + [
+        f'"${i:,}.50",{i % 2}' for i in range(1000, 1400)
+    ]
+    (path := tmp_path / "a.csv").write_text("\n".join(["a,y", *lines]))
+    assert fastcmb.fit_file(path, "y", "cmb", min_correlation=0).table.features[0].kind == "numeric"
+
+
+def test_files_that_disagree_on_a_kept_column(clean, tmp_path):
+    (folder := tmp_path / "env=test" / "in").mkdir(parents=True)
+    pq.write_table(TYPED.set_column(0, "id", TYPED["id"].cast(pa.int64())), folder / "a.parquet")
+    pq.write_table(TYPED, folder / "b.parquet")
+    with pytest.raises(ValueError, match="'id' is int64 in the first file"):
+        scores(clean, folder, tmp_path)
+    assert DataFile(folder, ["y"]).names == HEADER

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import os
 import signal
@@ -204,3 +205,24 @@ def test_in_a_pipe(ending, folder, scorecard, campaign):
         pyarrow.csv.read_csv(pa.BufferReader(done.stdout))["score"], scorecard.score(campaign)
     )
     assert b"20,000 rows" in done.stderr
+
+
+def test_an_error_on_a_stalled_pipe_lets_python_exit(folder):
+    header, body = (folder / "in.csv").read_bytes().split(b"\n", 1)
+    code = "import fastcmb\ntry: fastcmb.score_file('model.json', '-', 'out.csv')\nexcept ValueError as error: print(error)"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as job:
+        with contextlib.suppress(BrokenPipeError):
+            job.stdin.write(header + b"\nold" + body[2:] + body * 5)
+        assert job.wait(120) == 0 and b"'old'" in job.stdout.read()
+
+
+def test_weights_with_decimal_commas_and_a_budget_among_tied_votes(tmp_path):
+    lines = [
+        f"{i % 2};{i % 3 // 2};{1 + i % 4},5;{int(i % 6 == 5 and i % 7 > 0)}" for i in range(600)
+    ]
+    (path := tmp_path / "a.csv").write_text("\n".join(["a;b;w;y", *lines]))
+    assert fastcmb.fit_file(path, "y", "cmb", weight="w").table.profile.scores.sum() == 600 * 3
+    table = fastcmb.fit_file(path, "y", "cmb", ignore=["w"], rule=fastcmb.Rule(budget=50)).table
+    assert table.threshold >= table.score_one({"a": 1, "b": 1})  # 100 rows share that score

@@ -142,3 +142,9 @@ def test_small_public_data_with_two_or_more_classes(load):
 
 def test_the_bank_data(bank):
     assert fastcmb.cross_validate(ScorecardClassifier(), bank, "y").metrics["auc"] > 0.9451
+
+
+@pytest.mark.parametrize("flag", ["Y", 1.0])
+def test_a_flag_that_is_set_or_blank(flag):
+    X = {"a": [flag, None] * 100}
+    assert ScorecardClassifier().fit(X, [1, 0] * 100).predict(X).tolist() == [1, 0] * 100

@@ -104,14 +104,7 @@ def _sampled_numbers(
 def axis_of(column: Observed, summary: Summary, exact: bool, direction: int) -> Axis:
     """Bin a column: each category alone, and numbers at quantiles of the summary's sample."""
     if column.moments is None:
-        feature = Feature(
-            column.name,
-            column.kind,
-            None,
-            tuple(zip(column.categories)),
-            column.missing,
-            exact=exact,
-        )
+        feature = Feature.of(column, exact)
         shares = column.weights.sum(1) / summary.masses.sum()
         places = np.linspace(0, 1, len(shares) if column.kind == ORDINAL or direction else 0)
         return Axis(feature, places, np.append(shares, [max(1 - shares.sum(), 0), 0]), direction)
@@ -122,14 +115,7 @@ def axis_of(column: Observed, summary: Summary, exact: bool, direction: int) -> 
             address_of(values), address_of(weights), len(values), MOST_BINS, address_of(bins)
         )
     ]
-    feature = Feature(
-        column.name,
-        column.kind,
-        tuple(bins[:-1, 0].tolist()),
-        missing=column.missing,
-        unit=column.unit,
-        has_words=column.has_words,
-    )
+    feature = Feature.of(column, exact, bins[:-1, 0].tolist())
     shares, means = bins[:, 1] / bins[:, 1].sum(), bins[:, 2] / 2
     # Half by rank and half by value: a crowded range gets room, and so does the jump to a sentinel.
     ranks = np.cumsum(shares) - shares / 2

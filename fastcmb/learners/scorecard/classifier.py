@@ -13,7 +13,7 @@ from fastcmb.columns.options import FeatureOptions, resolve_column
 from fastcmb.columns.spelling import FALSE_WORDS, key_of, quote
 from fastcmb.columns.summary import Summary
 from fastcmb.columns.survey import Batch, batches_of, survey
-from fastcmb.learners.base import TableClassifier, by_class, check_range, target_name
+from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator, target_name
 from fastcmb.learners.scorecard.axes import Axis, axis_of
 from fastcmb.learners.scorecard.pieces import Binned, padded
 from fastcmb.learners.scorecard.tidy import tidy
@@ -23,6 +23,7 @@ from fastcmb.table.profile import with_profile
 from fastcmb.table.vote_table import VoteTable
 
 
+@estimator
 class ScorecardClassifier(TableClassifier):
     """A table of points, fitted to give probabilities as good as those of boosted trees.
 
@@ -61,34 +62,12 @@ class ScorecardClassifier(TableClassifier):
     (20000,)
     """
 
-    def __init__(
-        self,
-        *,
-        ordinal: Mapping[Any, Sequence[Any]] | None = None,
-        nominal: Sequence[Any] | None = None,
-        numeric: Sequence[Any] | None = None,
-        missing_values: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
-        exact_categories: bool = False,
-        positive: Any = None,
-        max_pairs: int = 30,
-        monotone: Mapping[Any, int] | None = None,
-        base_rate: float | Mapping[Any, float] | None = None,
-        threshold: float | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.ordinal = ordinal
-        self.nominal = nominal
-        self.numeric = numeric
-        self.missing_values = missing_values
-        self.exact_categories = exact_categories
-        self.positive = positive
-        self.max_pairs = max_pairs
-        self.monotone = monotone
-        self.base_rate = base_rate
-        self.threshold = threshold
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    positive: Any = None
+    max_pairs: int = 30
+    monotone: Mapping[Any, int] | None = None
+    base_rate: float | Mapping[Any, float] | None = None
+    threshold: float | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the table; the arguments are those of `CMBClassifier.fit`. A stream is held in memory."""

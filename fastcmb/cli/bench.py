@@ -1,0 +1,57 @@
+"""``fastcmb bench``."""
+
+import json
+import os
+from argparse import Namespace
+
+from fastcmb.atomic import replacing
+from fastcmb.cli.settings import read_options
+from fastcmb.cli.terminal import Progress, say
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.plain import plain_types
+from fastcmb.files.writing import refuse_overwrite
+from fastcmb.jobs.loading import TrainingFile
+from fastcmb.scaling.profile import profile_scaling
+
+
+def run(arguments: Namespace) -> None:
+    """Profile, print the figures, and draw them."""
+    if bool(arguments.data) != bool(arguments.target):
+        raise ValueError("give DATA and --target together, or neither")
+    if arguments.plot:
+        refuse_overwrite(arguments.plot, [arguments.data] if arguments.data else [])
+        if (ending := os.path.splitext(arguments.plot)[1][1:].lower()) not in ("png", "svg", "pdf"):
+            raise ValueError("the plot must end in .png, .svg or .pdf")
+    X = y = None
+    if arguments.data:
+        file = TrainingFile(
+            arguments.data,
+            arguments.target,
+            arguments.ignore,
+            read_options(arguments),
+            {"missing_values": arguments.missing},
+        )
+        rows, gaps = file.table(), dict.fromkeys(file.names, tuple(file.settings["missing_values"]))
+        X, y = (
+            plain_types(rows.select(file.names), FeatureOptions(missing=gaps))[0],
+            rows[file.target],
+        )
+    models = arguments.model or ["cmb", "scorecard"]
+    found = profile_scaling(
+        X,
+        y,
+        models=models,
+        max_rows=arguments.max_rows,
+        n_jobs=arguments.threads,
+        progress=Progress("profiled", "sizes"),
+    )
+    Progress.clear()
+    print(json.dumps(found.to_dict(), indent=2) if arguments.json else found)
+    if arguments.plot:
+        from matplotlib.figure import Figure
+
+        figure = Figure((13, 4.2), layout="constrained")
+        found.plot(figure.subplots(1, 3, sharey=True))
+        with replacing(arguments.plot) as stream:
+            figure.savefig(stream, format=ending)
+        say(f"Wrote {arguments.plot}.")

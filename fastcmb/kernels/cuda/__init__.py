@@ -1,0 +1,1 @@
+"""CUDA kernels. Nothing imports this package until a GPU is asked for."""

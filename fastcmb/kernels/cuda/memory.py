@@ -1,0 +1,116 @@
+"""Device memory by address, so that one compiled kernel serves every schema.
+
+The simulator runs kernels as Python over host memory; only this module tells it from a GPU.
+"""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from fastcmb.kernels.lanes import STORED_TYPES
+from fastcmb.kernels.memory import layout
+
+SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
+THREADS = 8 if SIMULATED else 256
+
+#: A column on the device. With ``size``, a value ``v`` is a code: entry ``v - base`` of ``size``,
+#: which the int32 table at ``lookup``, if there is one, translates.
+SOURCE = layout("address stored stride lookup size base")
+
+device_function = cuda.jit(device=True)
+
+
+def address_on_device(array: Any) -> int:
+    """Return the address of a device array."""
+    return int(array._ary.ctypes.data if SIMULATED else array.__cuda_array_interface__["data"][0])
+
+
+def _accessors(name: str) -> tuple[Any, Any]:
+    """Return the functions that load and store one type in global memory."""
+    if SIMULATED:
+        cell = np.ctypeslib.as_ctypes_type(np.dtype(name))
+        return (
+            lambda address: cell.from_address(int(address)).value,
+            lambda address, value: ctypes.memmove(
+                int(address), ctypes.byref(cell(value)), ctypes.sizeof(cell)
+            ),
+        )
+    from numba.cuda import types
+    from numba.cuda.extending import intrinsic
+
+    kind = getattr(types, name)
+
+    def at(context: Any, builder: Any, address: Any) -> Any:
+        return builder.inttoptr(address, context.get_value_type(kind).as_pointer(addrspace=1))
+
+    @intrinsic
+    def load(typing: Any, address: Any) -> Any:
+        return kind(types.int64), lambda context, builder, _, args: builder.load(
+            at(context, builder, args[0])
+        )
+
+    @intrinsic
+    def store(typing: Any, address: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            builder.store(args[1], at(context, builder, args[0]))
+            return context.get_dummy_value()
+
+        return types.void(types.int64, kind), build
+
+    return load, store
+
+
+_i8, _i16, load_int32, _i64, _u8, _u16, _u32, _u64, _f32, load_float = (
+    _accessors(name)[0] for name in STORED_TYPES
+)
+store_float = _accessors("float64")[1]
+
+
+@device_function
+def number_at(stored: int, address: int) -> float:
+    """Load a value of the type ``STORED_TYPES[stored]`` as float64, the common types first."""
+    if stored == 9:
+        return load_float(address)
+    if stored == 2:
+        return np.float64(load_int32(address))
+    if stored == 3:
+        return np.float64(_i64(address))
+    if stored == 8:
+        return np.float64(_f32(address))
+    if stored == 0:
+        return np.float64(_i8(address))
+    if stored == 4:
+        return np.float64(_u8(address))
+    if stored == 1:
+        return np.float64(_i16(address))
+    if stored == 5:
+        return np.float64(_u16(address))
+    return np.float64(_u32(address)) if stored == 6 else np.float64(_u64(address))
+
+
+@device_function
+def value_of(source: Any, row: int) -> float:
+    """Load one row of a `SOURCE`."""
+    return number_at(source["stored"], source["address"] + row * source["stride"])
+
+
+@device_function
+def code_of(source: Any, value: float, missing: int) -> int:
+    """Translate a `SOURCE`'s value; one that is no entry is ``missing``."""
+    entry = value - source["base"]
+    if not 0 <= entry < source["size"] or entry != np.int64(entry):
+        return missing
+    return (
+        load_int32(source["lookup"] + 4 * np.int64(entry)) if source["lookup"] else np.int64(entry)
+    )
+
+
+@device_function
+def without_sentinels(value: float, numbers: Any, first: int, count: int) -> float:
+    """Return NaN for a number that stands for missing."""
+    for i in range(first, first + count):
+        if value == numbers[i]:
+            return np.nan
+    return value

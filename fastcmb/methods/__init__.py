@@ -1,0 +1,1 @@
+"""The other four published methods, as scikit-learn estimators over raw tables."""

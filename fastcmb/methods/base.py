@@ -1,0 +1,141 @@
+"""What the methods share: reading, holding rows out, resampling and calibration."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from fastcmb.columns import labels
+from fastcmb.columns.frames import Frame
+from fastcmb.columns.kinds import decide_kinds
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.survey import batches_of, survey
+from fastcmb.extras import need
+from fastcmb.learners.base import TableInput, by_class, estimator
+from fastcmb.methods.preparation import Preparation
+
+_FEWEST_TO_HOLD_OUT = 10
+
+
+@estimator
+class _Seeded(TableInput):
+    random_state: Any = 0
+
+
+class Prepared(_Seeded):
+    """An estimator that works on a `Preparation` of its input."""
+
+    preparation_: Preparation
+    classes_: np.ndarray
+
+    def _prepare(self, X: Any, y: Any) -> tuple[list[Frame], np.ndarray]:
+        """Fit the preparation; return the features' frames, and each row's class position."""
+        source, names = self._open_training(X, y)
+        options, batches = FeatureOptions.of(self, names), list(batches_of(source, names, y, None))
+        summary = by_class(survey(batches, options, self.n_jobs, sample_rows=0))
+        labels.require_two(summary.labels)
+        self.preparation_ = Preparation(summary, decide_kinds(summary, options), options.exact)
+        self.classes_ = labels.class_array(summary.labels, y)
+        self._remember_columns(source, names)
+        positions, coder = {name: j for j, name in enumerate(names)}, labels.LabelCoder()
+        frames = [
+            batch.frame.select([positions[name] for name in self.preparation_.names])
+            for batch in batches
+        ]
+        return frames, np.concatenate(
+            [coder.positions(batch.labels, summary.labels) for batch in batches]
+        ).astype(np.intp)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+class PreparedClassifier(ClassifierMixin, Prepared):
+    """A classifier over prepared values. It scores in blocks, so its memory is bounded."""
+
+    _block_width = 0
+
+    def _fit(self, frames: Sequence[Frame], truth: np.ndarray, seed: int) -> None:
+        raise NotImplementedError
+
+    def _probabilities(self, frame: Frame) -> np.ndarray:
+        raise NotImplementedError
+
+    def _values(self, *frames: Frame) -> np.ndarray:
+        return self.preparation_.values(frames, self.n_jobs)
+
+    def _dummies(self, *frames: Frame) -> np.ndarray:
+        return self.preparation_.dummies(self._values(*frames))
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on a raw table; ``y`` is the labels, or the name of their column."""
+        self._fit(*self._prepare(X, y), self._seed())
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        blocks = self.preparation_.blocks(self._check_width(X), self._block_width)
+        return np.concatenate(
+            [np.empty((0, len(self.classes_))), *map(self._probabilities, blocks)]
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+
+def hold_out(truth: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Split rows class by class. A class too small to split is on both sides."""
+    random, kept, held = np.random.default_rng(seed), [], []
+    for k in np.unique(truth):
+        rows = random.permutation(np.flatnonzero(truth == k))
+        cut = max(round(share * len(rows)), 1)
+        kept.append(rows[cut:] if len(rows) >= _FEWEST_TO_HOLD_OUT else rows)
+        held.append(rows[:cut])
+    return np.sort(np.concatenate(kept)), np.sort(np.concatenate(held))
+
+
+def resample(
+    matrix: np.ndarray, truth: np.ndarray, how: str | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Balance training rows by undersampling or SMOTE; None leaves them as they are."""
+    if how is None:
+        return matrix, truth
+    if how == "undersample":
+        return (
+            need("imblearn.under_sampling", "ensemble")
+            .RandomUnderSampler(random_state=seed)
+            .fit_resample(matrix, truth)
+        )
+    if how != "smote":
+        raise ValueError(f"resampling must be None, 'undersample' or 'smote', not {how!r}")
+    neighbours = min(5, np.unique(truth, return_counts=True)[1].min() - 1)
+    if not neighbours:
+        raise ValueError("SMOTE needs two training rows of every class")
+    return (
+        need("imblearn.over_sampling", "ensemble")
+        .SMOTE(random_state=seed, k_neighbors=neighbours)
+        .fit_resample(matrix, truth)
+    )
+
+
+class Calibration:
+    """Turns scores into probabilities at the class balance of rows that the fit did not touch."""
+
+    def __init__(self, scores: np.ndarray, truth: np.ndarray) -> None:
+        self._model = LogisticRegression(C=10, max_iter=1000).fit(scores.astype(float), truth)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """Return the probabilities."""
+        return np.asarray(self._model.predict_proba(scores.astype(float)))
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """Return logarithms that suit `Calibration`, finite even for a certain vote."""
+    return np.log(probabilities + 1e-3)

@@ -1,0 +1,246 @@
+"""Time the library on this machine as the rows, threads and features grow."""
+
+import functools
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb import datasets
+from fastcmb.columns import labels
+from fastcmb.columns.frames import open_source, without_views
+from fastcmb.columns.plain import plain_types
+from fastcmb.evaluation.cross_validation import cross_validate, split_off
+from fastcmb.evaluation.leaks import find_identifiers
+from fastcmb.evaluation.models import model_named
+from fastcmb.kernels.threads import thread_count
+from fastcmb.scaling.workloads import (
+    best_time,
+    read_bytes,
+    resample,
+    with_dictionaries,
+    with_features,
+)
+from fastcmb.table.grid import Grid
+
+#: Cross-validation and the scorecard's fit hold their rows, so they stop at this many cells.
+MOST_HELD_CELLS = 110_000_000
+_BLOCK_CELLS = 40_000_000  # far more than any cache; longer runs stream this block again
+_USUAL_ROWS = 1_000_000
+_FEATURE_COUNTS = (10, 100, 1000)
+
+_pools: list[Any] = []  # buffers may outlive a measurement, so their pools must too
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One timing. ``axis`` says what was varied, and ``bandwidth`` is a share of the machine's."""
+
+    axis: str
+    work: str
+    rows: int
+    threads: int
+    features: int
+    seconds: float
+    rows_per_second: float
+    bandwidth: float
+    peak_bytes: int
+
+
+@dataclass(frozen=True, repr=False)
+class Scaling:
+    """The result of `profile_scaling`. Printing it gives the table."""
+
+    bytes_per_second: float
+    measurements: list[Measurement]
+
+    def series(self, axis: str) -> dict[str, list[Measurement]]:
+        """Return each work's measurements along ``rows``, ``threads`` or ``features``."""
+        found: dict[str, list[Measurement]] = {}
+        for point in self.measurements:
+            if point.axis == axis:
+                found.setdefault(point.work, []).append(point)
+        return found
+
+    def exponents(self, axis: str = "rows") -> dict[str, float]:
+        """Fit time to a power of the axis, over the three largest sizes; 1 is linear."""
+        tails = {
+            work: np.log([(getattr(p, axis), p.seconds) for p in points[-3:]])
+            for work, points in self.series(axis).items()
+        }
+        return {
+            work: float(np.polyfit(*tail.T, 1)[0]) for work, tail in tails.items() if len(tail) > 1
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures as plain data."""
+        return asdict(self) | {
+            "exponents": {axis: self.exponents(axis) for axis in ("rows", "features")}
+        }
+
+    def plot(self, axes: Sequence[Any]) -> None:
+        """Draw the rate against rows, threads and features on three Matplotlib axes."""
+        for ax, axis in zip(axes, ("rows", "threads", "features"), strict=True):
+            for work, points in self.series(axis).items():
+                ax.plot(
+                    [getattr(p, axis) for p in points],
+                    [p.rows_per_second for p in points],
+                    marker="o",
+                    label=work,
+                )
+            ax.set(xlabel=axis, xscale="linear" if axis == "threads" else "log", yscale="log")
+            ax.grid(alpha=0.25)
+        axes[0].set_ylabel("rows a second")
+        axes[0].legend(fontsize="small")
+
+    def __repr__(self) -> str:
+        parts = [
+            f"Memory bandwidth, reading on every thread: {self.bytes_per_second / 1e9:.1f} GB/s."
+        ]
+        for axis in ("rows", "threads", "features"):
+            growth = self.exponents(axis) if axis != "threads" else {}
+            rows = [
+                [
+                    "" if i else work,
+                    *(
+                        f"{value:,.0f}"
+                        for value in (p.rows, p.threads, p.features, p.rows_per_second)
+                    ),
+                    f"{p.bandwidth:.1%}",
+                    f"{p.peak_bytes / 1e6:,.1f}",
+                    f"{growth[work]:.2f}" if work in growth and p is points[-1] else "",
+                ]
+                for work, points in self.series(axis).items()
+                for i, p in enumerate(points)
+            ]
+            parts.append(
+                Grid(
+                    [
+                        f"by {axis}",
+                        "rows",
+                        "threads",
+                        "features",
+                        "rows/s",
+                        "of bandwidth",
+                        "peak MB",
+                        "exponent",
+                    ],
+                    rows,
+                ).text()
+            )
+        return "\n\n".join(parts)
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """Return the most that a call holds in Python, NumPy and the kernels, plus Arrow's most."""
+    before = pa.default_memory_pool()
+    _pools.append(pa.proxy_memory_pool(before))
+    pa.set_memory_pool(_pools[-1])
+    tracemalloc.start()
+    try:
+        work()
+        return int(tracemalloc.get_traced_memory()[1] + _pools[-1].max_memory())
+    finally:
+        tracemalloc.stop()
+        pa.set_memory_pool(before)
+
+
+def _works(
+    block: pa.Table, rows: int, model: str, threads: int, folds: bool
+) -> Iterator[tuple[str, Callable[[], Any], pa.Table]]:
+    """Yield each work on ``rows`` rows that repeat the block, with the columns that it reads."""
+    parts = [block.slice(0, rows - start) for start in range(0, rows, len(block))]
+    whole, target, estimator = (
+        pa.concat_tables(parts),
+        block.column_names[-1],
+        model_named(model, n_jobs=threads),
+    )
+    table = model_named(model).fit(block.slice(0, 50_000), target).table_
+    is_small = rows * block.num_columns <= MOST_HELD_CELLS
+    if model == "cmb" or is_small:
+        yield "fit", lambda: estimator.fit(iter(parts), target), whole
+    yield (
+        "score",
+        lambda: sum(len(table.score(part, n_jobs=threads)) for part in parts),
+        whole.select(table.feature_names),
+    )
+    if folds and is_small:
+        yield "5-fold", lambda: cross_validate(estimator, whole, target, n_jobs=threads), whole
+
+
+def profile_scaling(
+    X: Any = None,
+    y: Any = None,
+    *,
+    models: Sequence[str] = ("cmb", "scorecard"),
+    max_rows: int = 100_000_000,
+    n_jobs: int | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Scaling:
+    """Profile fit, score and cross-validation from 1,000 rows to ``max_rows``.
+
+    The rows are resampled from ``X`` (default: a generated campaign), with text as dictionaries.
+    Long runs stream one block over and over, so memory stays bounded.
+    """
+    if max_rows < 1000:
+        raise ValueError("profiling needs at least 1,000 rows")
+    X, (y,) = split_off(
+        *((datasets.make_campaign(min(max_rows, _USUAL_ROWS)), "y") if X is None else (X, y))
+    )
+    features = plain_types(without_views(open_source(X).table()))[0]
+    features = with_dictionaries(features.drop_columns(list(find_identifiers(features))))
+    truth = pa.array(labels.code_classes(y)[0])
+    cores, usual = thread_count(n_jobs), min(max_rows, _USUAL_ROWS)
+
+    @functools.lru_cache(1)
+    def block_of(count: int) -> pa.Table:
+        rows = resample(
+            features.append_column("(label)", truth), min(max_rows, _BLOCK_CELLS // count)
+        )
+        return with_features(rows.drop_columns("(label)"), count).append_column(
+            "(label)", rows["(label)"]
+        )
+
+    probe = pa.table(
+        [np.ones(1 << 22) for _ in range(max(cores, 8))], list(map(str, range(max(cores, 8))))
+    )
+    limit = probe.nbytes / best_time(lambda: read_bytes(probe, cores), 0.3, warm=False)
+    del probe
+    width, sizes = (
+        features.num_columns,
+        sorted({*(10**k for k in range(3, len(str(max_rows)))), max_rows}),
+    )
+    plan = [("rows", rows, cores, width) for rows in sizes]
+    plan += [
+        ("threads", usual, count, width)
+        for count in sorted({*(2**k for k in range(cores.bit_length())), cores})
+    ]
+    plan += [("features", max(usual // 25, 1000), cores, count) for count in _FEATURE_COUNTS]
+    found = []
+    for done, (axis, rows, threads, count) in enumerate(plan):
+        for model in models:
+            for name, work, read in _works(
+                block_of(count), rows, model, threads, axis != "features"
+            ):
+                if not done:
+                    work()  # compile
+                peak, seconds = peak_bytes(work), best_time(work, 0.2)
+                found.append(
+                    Measurement(
+                        axis,
+                        f"{model} {name}",
+                        rows,
+                        threads,
+                        count,
+                        seconds,
+                        rows / seconds,
+                        read.nbytes / seconds / limit,
+                        peak,
+                    )
+                )
+        if progress:
+            progress(done + 1, len(plan))
+    return Scaling(limit, found)

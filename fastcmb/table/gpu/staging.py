@@ -1,0 +1,81 @@
+"""Stream host rows through pinned buffers, so that copies overlap the kernels."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import cuda
+
+from fastcmb.columns.device import DeviceColumn
+from fastcmb.kernels.cuda.memory import SIMULATED, SOURCE, address_on_device
+
+Result = TypeVar("Result")
+
+_WINDOW_CELLS = 256 if SIMULATED else 1 << 22
+
+
+def window_rows(width: int) -> int:
+    """Return how many rows of ``width`` values travel together."""
+    return max(_WINDOW_CELLS // max(width, 1), 16)
+
+
+def describe(
+    column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0
+) -> tuple[int, ...]:
+    """Return a column's `SOURCE` record."""
+    return column.address, column.stored, column.stride, lookup, size, base
+
+
+def to_device(values: Any, stream: Any = 0, dtype: Any = None) -> Any:
+    """Copy an array to the device; an empty one keeps its type."""
+    array = np.ascontiguousarray(np.array(values, dtype))
+    return (
+        cuda.to_device(array, stream) if array.size else cuda.device_array(array.shape, array.dtype)
+    )
+
+
+def sources_to_device(records: list[tuple[int, ...]], stream: Any = 0) -> Any:
+    """Copy `SOURCE` records to the device."""
+    return to_device(records, stream, SOURCE)
+
+
+class Buffer:
+    """A pinned float64 buffer, its twin on the device, and the stream that works on them."""
+
+    def __init__(self, cells: int) -> None:
+        self.stream = cuda.stream()
+        self.host, self.device = (
+            cuda.pinned_array(cells, np.float64),
+            cuda.device_array(cells, np.float64),
+        )
+
+    def send(self, width: int, rows: int) -> list[DeviceColumn]:
+        """Start copying the ``width x rows`` matrix at the buffer's start; describe its columns."""
+        if width:
+            self.device[: width * rows].copy_to_device(self.host[: width * rows], self.stream)
+        start = address_on_device(self.device)
+        return [DeviceColumn(start + 8 * rows * j, self.host.dtype, 8, rows) for j in range(width)]
+
+
+def overlapped(
+    buffers: list[Buffer], jobs: Iterable[Callable[[Buffer], Callable[[], Result]]]
+) -> Iterator[Result]:
+    """Give each job a free buffer; once its stream is idle, call what it returned, in order."""
+    pending: list[tuple[Buffer, Callable[[], Result]]] = []
+
+    def finish() -> Result:
+        buffer, collect = pending.pop(0)
+        buffer.stream.synchronize()
+        return collect()
+
+    try:
+        for turn, job in enumerate(jobs):
+            if len(pending) == len(buffers):
+                yield finish()
+            buffer = buffers[turn % len(buffers)]
+            pending.append((buffer, job(buffer)))
+        while pending:
+            yield finish()
+    finally:
+        for buffer in buffers:
+            buffer.stream.synchronize()
