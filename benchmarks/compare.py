@@ -27,7 +27,7 @@ def head(*cells):
 
 
 def measure(calls, budget):
-    """Time each call. The quick ones then take a second turn, so that a slow spell hits none alone."""
+    """Time each call. Quick ones take a second turn, so that a slow spell hits none alone."""
     times = {}
     for name, call in calls.items():
         first = best_time(call, 0)

@@ -53,7 +53,7 @@ def _bank():
 
 
 def bank(rows=None, strings=False, part=None):
-    """Return the bank data, resampled to ``rows``; ``part`` picks from one side of an 80/20 split."""
+    """Return the bank data, resampled to ``rows``; ``part`` is one side of an 80/20 split."""
     table = _bank() if strings else with_dictionaries(_bank())
     if part:
         held_out = np.random.default_rng(0).random(table.num_rows) < 0.2
@@ -95,7 +95,7 @@ def in_chunks(table, rows):
 
 
 def paper_sample(seed=0):
-    """Return the t-SNE paper's 8,516 rows, split 70/30: complete rows, undersampled, no ``default``."""
+    """Return the t-SNE paper's 8,516 complete, undersampled rows, split 70/30."""
     from sklearn.model_selection import train_test_split
 
     X, y = bank(strings=True)

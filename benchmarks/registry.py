@@ -1,10 +1,13 @@
 """The list of timed comparisons."""
 
 import importlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 OURS = "fastcmb"
+#: The fraction of the full sizes at which asv and pytest-benchmark run.
+SCALE = float(os.environ.get("FASTCMB_BENCH_SCALE", 1))
 _GROUPS = ("cmb", "scorecard", "folds", "jobs", "methods")
 
 

@@ -129,9 +129,8 @@ def _contests(load):
     ):
         table, rivals = learner().fit(X, y).table_, dict(trees)
         if binary:
-            rivals["DuckDB"] = lambda source, _, query=f"SELECT {table.to_sql()} FROM t": (
-                _in_duckdb(database, query, source)
-            )
+            sql = f"SELECT {table.to_sql()} FROM t"
+            rivals["DuckDB"] = lambda source, _, query=sql: _in_duckdb(database, query, source)
         if binary and name == "CMB":
             formula = peers.polars_formula(table)
             for engine in ("in-memory", "streaming"):
@@ -155,7 +154,7 @@ def _time(call, *arguments):
 
 
 def against_peers(names, sizes):
-    """Print our time and the ratio to the best peer. A peer far behind sits out ten million rows."""
+    """Print our time and the ratio to the best peer. A peer far behind skips larger sizes."""
     head("Input", "Work", *(f"{rows:,}" for rows in sizes))
     for name in names:
         load, present = INPUTS[name]
@@ -165,10 +164,8 @@ def against_peers(names, sizes):
             rows = resample(base, min(size, _MOST_CELLS // base.num_columns // 10_000 * 10_000))
             source, y = present(rows.drop_columns("y")), rows["y"].to_numpy()
             for work, (ours, rivals) in contests.items():
-                if (
-                    (work == "CMB fit" and size == 1)
-                    or len(rows) < size >= 10_000_000
-                    and base.num_columns > 100
+                if (work == "CMB fit" and size == 1) or (
+                    len(rows) < size >= 10_000_000 and base.num_columns > 100
                 ):
                     cells[work].append("")
                     continue
@@ -185,8 +182,7 @@ def against_peers(names, sizes):
                     peer
                     for peer, time in times.items()
                     if time > max(3 * times[best], 0.5)
-                    or time > max(50 * times[best], 0.01)
-                    and size > 1
+                    or (time > max(50 * times[best], 0.01) and size > 1)
                 }
                 ratio = times[best] / own
                 shown = f"{ratio:.1f}x" if ratio >= 2 else f"**{ratio:.2g}x**"
@@ -209,10 +205,16 @@ def other_calls(sizes):
             [sys.executable, "-m", "fastcmb", *words], check=True, capture_output=True
         )
 
-    scoring = {name: (lambda X, y, call=call: call(X)) for name, call in {
-        "predict": model.predict, "predict_proba": model.predict_proba, "explain": model.table_.explain,
-        "reasons": model.table_.reasons, "drift": model.table_.drift,
-    }.items()}  # fmt: skip
+    scoring = {
+        name: (lambda X, y, call=call: call(X))
+        for name, call in {
+            "predict": model.predict,
+            "predict_proba": model.predict_proba,
+            "explain": model.table_.explain,
+            "reasons": model.table_.reasons,
+            "drift": model.table_.drift,
+        }.items()
+    }
     scoring |= {
         "fastcmb score": command("score", saved, path, "-o", files.path("out.parquet")),
         "fastcmb drift": command("drift", saved, path),

@@ -137,7 +137,8 @@ def _from_cache(name: str, cache: str | os.PathLike[str] | None, url: str) -> by
         content = inner.open(members[path.name]).read(_MOST_BYTES)
     except (OSError, zipfile.BadZipFile, KeyError) as error:
         raise OSError(
-            f"could not download the bank data from {url} ({error}); put {path.name} in the folder FASTCMB_DATA"
+            f"could not download the bank data from {url} ({error}); put {path.name} in "
+            "the folder FASTCMB_DATA"
         ) from None
     if not _is_intact(name, content):
         raise ValueError(f"the download from {url} is not the published file: its checksum differs")

@@ -7,7 +7,9 @@ import pyarrow as pa
 import pytest
 
 import fastcmb
+from tests.builders import ROOT
 from tests.table.sql_cases import CASES
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -69,3 +71,9 @@ def test_exported_sql(case, spark):
     np.testing.assert_allclose(
         np.ravel(found), table.positive_scores(table.score(rows)), rtol=0, atol=1e-12
     )
+
+
+def test_the_manuals_example(spark, campaign):
+    names = {"customers": spark.createDataFrame(campaign[:500])}
+    exec(blocks(ROOT / "docs/production.md", "python spark")[0], names)
+    assert names["scored"].filter("score between 0 and 1").count() == 500

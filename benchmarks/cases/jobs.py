@@ -128,7 +128,8 @@ booster = lightgbm.Booster(model_file=sys.argv[1])
 frame = pandas.read_csv(sys.argv[2], engine="pyarrow")
 frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
 scores = booster.predict(frame)
-pandas.DataFrame({"score": scores, "decision": numpy.where(scores > 0.5, "yes", "no")}).to_csv(sys.argv[3], index=False)
+decisions = numpy.where(scores > 0.5, "yes", "no")
+pandas.DataFrame({"score": scores, "decision": decisions}).to_csv(sys.argv[3], index=False)
 """
 
 

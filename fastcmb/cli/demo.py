@@ -54,10 +54,12 @@ def run(arguments: Namespace) -> None:
     table = models["scorecard"].table_
     print(f"\nCMB's reduced table:\n\n{models['cmb'].reduced_table().grid().text()}")
     print(
-        f"\nPart of the scorecard, which has {len(table.terms)} terms:\n\n{listing.grid(table, 4, _SHOWN_TERMS).text()}"
+        f"\nPart of the scorecard, which has {len(table.terms)} "
+        f"terms:\n\n{listing.grid(table, 4, _SHOWN_TERMS).text()}"
     )
     print(
-        f"\nFitted on {len(train):,} rows and tested on the other {len(test):,}. Positive class: yes.\n"
+        f"\nFitted on {len(train):,} rows and tested on the other {len(test):,}. Positive "
+        "class: yes.\n"
     )
     print(
         Grid(

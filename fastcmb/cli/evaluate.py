@@ -22,7 +22,8 @@ def run(arguments: Namespace) -> None:
     ]
     if saved and len(names) > 1:
         raise ValueError(
-            "a saved model is judged on the whole file, so it cannot be compared with others in one run"
+            "a saved model is judged on the whole file, so it cannot be compared with "
+            "others in one run"
         )
     if arguments.report:
         refuse_overwrite(arguments.report, [arguments.data, *saved])

@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> None:
     table.save(arguments.output)
     rows = table.profile.rows if table.profile else 0
     say(
-        f"Fitted {table.learner} on {rows:,} rows: {len(table.features)} features, {len(table.terms)} terms."
+        f"Fitted {table.learner} on {rows:,} rows: {len(table.features)} features, "
+        f"{len(table.terms)} terms."
     )
     others = f" There are {len(table.classes)} classes: {quote(table.classes, 20)}." * (
         len(table.classes) > 2

@@ -26,7 +26,8 @@ def run(arguments: Namespace) -> None:
         progress=Progress("scored"),
     )
     say(
-        f"Scored {summary.rows:,} rows in {summary.seconds:.2f} s ({summary.rows / summary.seconds:,.0f} a second) "
+        f"Scored {summary.rows:,} rows in {summary.seconds:.2f} s "
+        f"({summary.rows / summary.seconds:,.0f} a second) "
         f"and wrote {summary.written:,}. Positive class: {spell(summary.positive)}."
     )
     for note in summary.notes:

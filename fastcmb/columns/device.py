@@ -12,7 +12,7 @@ from fastcmb.kernels.lanes import STORED_TYPES
 
 @dataclass(frozen=True, eq=False)
 class DeviceColumn:
-    """Numbers on the device or, with ``values``, codes into that list; a negative one is missing."""
+    """Numbers on the device or, with ``values``, codes into that list; negative is missing."""
 
     address: int
     dtype: np.dtype[Any]

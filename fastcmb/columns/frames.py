@@ -18,7 +18,7 @@ from fastcmb.columns.spelling import quote
 _OBJECT_CELLS = 1 << 21  # Python objects are copied into Arrow this many at a time
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Matrix:
     """Columns of a numeric NumPy matrix, read in place; it answers the calls that a table does."""
 
@@ -84,7 +84,8 @@ class Source:
         """Read the wanted columns, in that order; ``names`` stand in for the source's own."""
         if self.on_device and not on_device:
             raise TypeError(
-                'the columns are on the GPU, where only score and CMB\'s fit read them, with device="cuda"'
+                "the columns are on the GPU, where only score and CMB's fit read them, "
+                'with device="cuda"'
             )
         return self.read(locate(self.names if names is None else names, wanted), list(wanted))
 
@@ -155,8 +156,8 @@ def open_source(data: Any) -> Source:
     if isinstance(data, np.ndarray):
         return _from_numpy(data)
     if is_a(data, "pandas", "DataFrame"):
-        names = list(map(str, data.columns.tolist()))
-        return _from_columns(names, len(data), lambda i: data[data.columns[i]])
+        labels = data.columns.tolist()
+        return _from_columns(list(map(str, labels)), len(data), lambda i: data[labels[i]])
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
     if (found := device_columns(data)) is not None:
@@ -226,6 +227,16 @@ def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Fram
     return [table if table.schema.names == names else table.rename_columns(names)]
 
 
+def is_plain_matrix(data: Any) -> bool:
+    """Say whether something is a NumPy matrix that the kernels read in place."""
+    return (
+        type(data) in (np.ndarray, np.memmap)
+        and data.ndim == 2
+        and data.dtype.char in "bBhHiIlLqQfd"
+        and data.dtype.isnative
+    )
+
+
 def _from_numpy(array: np.ndarray) -> Source:
     if fields := array.dtype.names:
         return _from_columns(fields, len(array), lambda i: array[fields[i]])
@@ -237,8 +248,8 @@ def _from_numpy(array: np.ndarray) -> Source:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     names = positional_names(array.shape[1])
-    readable = array.dtype.char in "bBhHiIlLqQfd" and array.dtype.isnative
-    if not readable or isinstance(array, np.ma.MaskedArray):
+    array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    if not is_plain_matrix(array):
         return Source(
             names, len(array), _from_columns(names, len(array), lambda i: array[:, i]).read, False
         )

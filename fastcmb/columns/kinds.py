@@ -1,7 +1,7 @@
 """Decide what each column is, from merged statistics, so that row order cannot matter."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,8 +11,10 @@ from fastcmb.columns.spelling import CODE, SAME_TRUTH, aliases, key_of, number_i
 from fastcmb.columns.summary import (
     MOST_CATEGORIES,
     ColumnSummary,
+    Moments,
     Summary,
     add_moments,
+    listed,
     moments_of,
 )
 
@@ -76,12 +78,19 @@ def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = T
     return findings
 
 
+def _seen(moments: np.ndarray | None) -> list[Moments]:
+    return [] if moments is None else [row for row in listed(moments) if row.weight > 0]
+
+
 def _unless_flat(column: Observed, total: float, gaps_count: bool) -> Observed | str:
     if column.moments is None:
-        values, present = np.count_nonzero(column.weights.any(1)), column.weights.sum()
+        values, present = int(np.count_nonzero(column.weights.any(1))), column.weights.sum()
     else:
-        seen = column.moments[column.moments["weight"] > 0]
-        values, present = len({*seen["low"], *seen["high"]}), seen["weight"].sum()
+        seen = _seen(column.moments)
+        values, present = (
+            len({end for row in seen for end in (row.low, row.high)}),
+            sum(row.weight for row in seen),
+        )
     if values > 1 or (values and gaps_count and present < total * (1 - 1e-9)):
         return column
     return "constant" if values else "empty"
@@ -92,7 +101,10 @@ def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     words = [value for value in categories if number_in(value) is None or _CODE.match(value)]
     if not words or len(categories) <= 2 * len(words):
         return None
-    return f"{name!r} is not read as numbers because it holds {quote(words, 3)}; to change that, declare it numeric"
+    return (
+        f"{name!r} is not read as numbers because it holds {quote(words, 3)}; to change that, "
+        "declare it numeric"
+    )
 
 
 def _merge_spellings(
@@ -107,19 +119,22 @@ def _merge_spellings(
     if set(keys) <= {*SAME_TRUTH, *SAME_TRUTH.values(), *absent} and len(set(keys) - absent) > 2:
         keys = [SAME_TRUTH.get(key, key) for key in keys]
     sentinels = {number_in(word) for word in absent} - {None}
-    ranked = sorted(
-        zip(keys, (-column.weights.sum(1)).tolist(), spellings, range(len(keys)), strict=True)
+    if sentinels:
+        absent |= {key for key in keys if number_in(key) in sentinels}
+    order: Iterable[int] = range(len(keys))
+    if len(set(keys)) < len(keys):  # put each key's commonest spelling first
+        totals = column.weights.sum(1).tolist()
+        order = sorted(order, key=lambda i: (-totals[i], spellings[i]))
+    ranked = sorted((i for i in order if keys[i] not in absent), key=keys.__getitem__)
+    keys, weights = [keys[i] for i in ranked], column.weights[np.array(ranked, np.intp)]
+    if len(set(keys)) == len(keys):
+        return keys, [spellings[i] for i in ranked], weights
+    firsts = [i for i, key in enumerate(keys) if i == 0 or key != keys[i - 1]]
+    return (
+        [keys[i] for i in firsts],
+        [spellings[ranked[i]] for i in firsts],
+        np.add.reduceat(weights, firsts),
     )
-    ranked = [
-        entry
-        for entry in ranked
-        if entry[0] not in absent and not (sentinels and number_in(entry[0]) in sentinels)
-    ]
-    firsts = [i for i, entry in enumerate(ranked) if i == 0 or entry[0] != ranked[i - 1][0]]
-    weights = column.weights[[entry[3] for entry in ranked]]
-    if len(firsts) < len(ranked):
-        weights = np.add.reduceat(weights, firsts)
-    return [ranked[i][0] for i in firsts], [ranked[i][2] for i in firsts], weights
 
 
 def _decide(
@@ -145,7 +160,7 @@ def _decide(
         ]
         count = MOST_CATEGORIES if has_numbers else len(keys) - len(words)
         numeric = (
-            (count > FEW_VALUES or column.untyped and _mostly_numbers(numbers, weights))
+            (count > FEW_VALUES or (column.untyped and _mostly_numbers(numbers, weights)))
             and len(words) <= min(max(FEW_WORDS, count // 100), _MOST_WORDS)
             and not any(
                 _CODE.match(key)
@@ -153,9 +168,10 @@ def _decide(
                 if number is not None
             )
         )
-        if name in options.numeric and len(words) > _MOST_WORDS or column.unit and keys:
+        if (name in options.numeric and len(words) > _MOST_WORDS) or (column.unit and keys):
             raise ValueError(
-                f"column {name!r} mixes numbers or times with text such as {quote(words or keys, 3)}"
+                f"column {name!r} mixes numbers or times with text such as "
+                f"{quote(words or keys, 3)}"
             )
         if numeric or name in options.numeric:
             moments = column.moments
@@ -192,13 +208,11 @@ def _numbers(
     unit: str | None,
     has_words: bool,
 ) -> Observed | str:
-    seen = (
-        []
-        if moments is None
-        else [row for row in moments[["weight", "low", "high", "varied"]].tolist() if row[0] > 0]
+    seen = _seen(moments)
+    varied = (
+        any(row.varied for row in seen)
+        or len({end for row in seen for end in (row.low, row.high)}) > 2
     )
-    ends = {end for _, low, high, _ in seen for end in (low, high)}
-    varied = len(ends) > 2 or any(row[3] for row in seen)
     return Observed(
         name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words
     )

@@ -117,7 +117,8 @@ def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
 
 def _too_many_labels() -> ValueError:
     return ValueError(
-        f"Unknown label type: y looks continuous or has too many distinct values; the limit is {MOST_CLASSES} classes"
+        "Unknown label type: y looks continuous or has too many distinct values; the "
+        f"limit is {MOST_CLASSES} classes"
     )
 
 
@@ -142,10 +143,8 @@ def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
     )
     if len(chosen) > MOST_CLASSES or fractions > _MOST_FRACTIONS:
         raise _too_many_labels()
-    if (
-        "inf" in chosen
-        and isinstance(chosen["inf"], float)
-        or isinstance(chosen.get("-inf"), float)
+    if ("inf" in chosen and isinstance(chosen["inf"], float)) or isinstance(
+        chosen.get("-inf"), float
     ):
         raise ValueError("Input y contains infinity, which is not a class")
     try:

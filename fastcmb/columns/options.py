@@ -61,7 +61,8 @@ class FeatureOptions:
         for name, levels in ordinal.items():
             if len({key_of(level, exact) for level in levels} - {""}) < max(len(levels), 1):
                 raise ValueError(
-                    f"the ordinal levels of {name!r} must be distinct and not blank: {quote(levels)}"
+                    f"the ordinal levels of {name!r} must be distinct and not blank: "
+                    f"{quote(levels)}"
                 )
         nominal = frozenset(resolve(column, "nominal") for column in _listed(estimator.nominal))
         numeric = frozenset(resolve(column, "numeric") for column in _listed(estimator.numeric))

@@ -14,7 +14,7 @@ from fastcmb.columns.frames import Frame, Matrix
 from fastcmb.columns.storage import Reading
 from fastcmb.kernels import threads
 from fastcmb.kernels.codes import READER, READER_BUFFERS
-from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, CURSOR, SCRATCH
+from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, CURSOR, PLACE, SCRATCH
 from fastcmb.kernels.memory import address_of, aligned_zeros, free
 from fastcmb.kernels.vocabulary import Vocabulary
 
@@ -67,34 +67,62 @@ class Scanner:
             address_of(self._readers),
             len(readings),
         )
+        self._place = self._cursors.view(np.int64)[: len(PLACE.split())]
+        self._matrix: tuple[Any, Any] = None, None
         self._bindings: list[tuple[pa.Schema, np.ndarray, int, list[int]]] = []
 
     def run(self, kernel: Callable[..., Any], frame: Frame, epoch: int, *arguments: Any) -> Any:
         """Call ``kernel(cursor, *arguments)`` on a frame that holds just the columns, in order."""
-        columns, address, awkward = self._bind(frame.schema)
+        if isinstance(frame, Matrix) and (found := self._bind_matrix(frame)):
+            _, columns, block = found
+            self._place[:] = (
+                0,
+                address_of(frame.array),
+                columns,
+                block,
+                epoch,
+                len(frame.array),
+                0,
+                0,
+                0,
+            )
+            return kernel(self._address, *arguments)
+        _, columns, awkward = self._bind(frame.schema)
         while awkward:
             arrays = [frame.column(j) for j in range(len(self.readings))]
             for j in awkward:
                 arrays[j] = storage.convert(self.readings[j], arrays[j])
             frame, epoch = pa.Table.from_arrays(arrays, frame.schema.names), new_epoch()
-            columns, address, awkward = self._bind(frame.schema)
-        cursor = self._cursor
-        cursor["epoch"] = epoch
-        cursor["start"] = cursor["count"] = cursor["done"] = 0
-        if isinstance(frame, Matrix):
-            columns = _describe_matrix(frame, columns)
-            block = _CACHED_BYTES // max(abs(frame.array.strides[0]), 1) // 64 * 64
-            cursor["block"] = min(max(block, 128), BLOCK)
-            cursor["stream"], cursor["rows"], cursor["columns"] = (
-                0,
-                frame.num_rows,
-                address_of(columns),
-            )
-        else:
-            capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
-            cursor["stream"] = _capsule_pointer(capsule, b"arrow_array_stream")
-            cursor["block"], cursor["rows"], cursor["columns"] = BLOCK, 0, address
+            _, columns, awkward = self._bind(frame.schema)
+        capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
+        self._place[:] = (
+            _capsule_pointer(capsule, b"arrow_array_stream"),
+            0,
+            columns,
+            BLOCK,
+            epoch,
+            0,
+            0,
+            0,
+            0,
+        )
         return kernel(self._address, *arguments)
+
+    def _bind_matrix(self, matrix: Matrix) -> tuple[np.ndarray, int, int] | None:
+        """Return a matrix's columns, their address and its block; None if some need converting."""
+        key = matrix.array.dtype, matrix.array.strides, matrix.positions
+        if key != self._matrix[0]:
+            template, _, awkward = self._bind(matrix.schema)
+            columns, (down, across) = (
+                template.view(np.int64).copy().view(COLUMN),
+                matrix.array.strides,
+            )
+            own = columns[:, 0]
+            own["data"], own["stride"] = across * np.array(matrix.positions, np.int64), down
+            own["offset"] = own["validity"] = 0
+            block = min(max(_CACHED_BYTES // max(abs(down), 1) // 64 * 64, 128), BLOCK)
+            self._matrix = key, None if awkward else (columns, address_of(columns), block)
+        return self._matrix[1]
 
     def _bind(self, schema: pa.Schema) -> tuple[np.ndarray, int, list[int]]:
         for known, columns, address, awkward in self._bindings:
@@ -105,11 +133,3 @@ class Scanner:
         awkward = [j for j, column in enumerate(described) if not storage.describe(*column)]
         self._bindings = [(schema, columns, address_of(columns), awkward), *self._bindings[:7]]
         return self._bindings[0][1:]
-
-
-def _describe_matrix(matrix: Matrix, template: np.ndarray) -> np.ndarray:
-    columns = template.view(np.int64).copy().view(COLUMN)
-    own, array = columns[:, 0], matrix.array
-    own["data"] = address_of(array) + array.strides[1] * np.array(matrix.positions, np.int64)
-    own["stride"], own["offset"], own["validity"] = array.strides[0], 0, 0
-    return columns

@@ -76,7 +76,7 @@ def describe(reading: Reading, kind: pa.DataType, records: np.ndarray) -> bool:
     check_flat(reading.name, kind)
     column = records[0]
     column["multiplier"] = column["divisor"] = 1
-    if kind == pa.null() or kind == pa.bool_() and (reading.categories or not reading.unit):
+    if kind == pa.null() or (kind == pa.bool_() and (reading.categories or not reading.unit)):
         column["stored"] = cursor.NULL if kind == pa.null() else cursor.BOOL
         return True
     if reading.categories:
@@ -136,8 +136,7 @@ def _convert(reading: Reading, array: pa.Array) -> pa.Array:
         if (
             len(entries) > len(array)
             or value_type(kind) == pa.null()
-            or not reading.categories
-            and not is_text(kind)
+            or (not reading.categories and not is_text(kind))
         ):
             return (entries.cast(pa.large_string()) if is_text(kind) else entries).take(
                 array.indices
@@ -206,7 +205,8 @@ def _read_text(reading: Reading, spellings: pa.Array, indices: pa.Array) -> pa.A
     if new and len(used := np.intersect1d(new, indices.drop_null().to_numpy())):
         raise ValueError(
             f"column {reading.name!r} should hold {_HOLDS[reading.unit]}, but holds "
-            f"{spellings[int(used[0])].as_py()[:60]!r}. Correct it or, if it means missing, declare it as a missing value (--missing)"
+            f"{spellings[int(used[0])].as_py()[:60]!r}. Correct it or, if it means "
+            "missing, declare it as a missing value (--missing)"
         )
     return as_unit(values, reading.unit).take(indices)
 

@@ -5,6 +5,7 @@ Threads, ``partial_fit``, files larger than memory, Spark and k-fold all go thro
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,23 @@ from fastcmb.kernels.tally import MOMENTS
 #: A text column with more distinct spellings is left out, unless they are numbers.
 MOST_CATEGORIES = 250_000
 SAMPLE_ROWS = 16_384
+
+
+class Moments(NamedTuple):
+    """One `MOMENTS` record."""
+
+    varied: int
+    weight: float
+    origin: float
+    first: float
+    second: float
+    low: float
+    high: float
+
+
+def listed(moments: np.ndarray) -> list[Moments]:
+    """Return `MOMENTS` as named tuples, which are quicker than arrays for a few groups."""
+    return list(map(Moments._make, moments.tolist()))
 
 
 @dataclass(frozen=True)
@@ -51,7 +69,7 @@ class SamplePart:
 class Summary:
     """A table's rows, grouped by label: each group's weight, each column, and a sample."""
 
-    labels: list[Hashable]
+    labels: list[Any]
     masses: np.ndarray
     rows: int
     columns: dict[str, ColumnSummary]
@@ -105,7 +123,7 @@ def add_moments(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 def combine(
     summaries: Sequence[Summary],
-    relabel: Callable[[Hashable], Hashable | None] = lambda label: label,
+    relabel: Callable[[Any], Hashable | None] = lambda label: label,
     labels: Sequence[Hashable] = (),
     rows: int | None = None,
 ) -> Summary:
@@ -131,36 +149,52 @@ def combine(
         (summary.masses @ onto for summary, onto in zip(summaries, maps, strict=True)),
         np.zeros(count),
     )
+    parts = {
+        name: [summary.columns[name] for summary in summaries] for name in summaries[0].columns
+    }
+    pooled = _pool_columns(parts, targets, count)
     columns = {
-        name: _combine_column(name, [summary.columns[name] for summary in summaries], targets, maps)
-        for name in summaries[0].columns
+        name: _combine_column(name, own, pooled.get(name), maps) for name, own in parts.items()
     }
     rows = sum(summary.rows for summary in summaries) if rows is None else rows
     return Summary(list(index), masses, rows, columns, _combine_samples(summaries, targets))
 
 
+def _pool_columns(
+    parts: dict[str, list[ColumnSummary]], targets: list[np.ndarray], count: int
+) -> dict[str, np.ndarray]:
+    """Pool the moments of all the columns in one go, as if each column had groups of its own."""
+    names = [name for name, own in parts.items() if any(part.moments is not None for part in own)]
+    found = [
+        (j, part.moments, target)
+        for j, name in enumerate(names)
+        for part, target in zip(parts[name], targets, strict=True)
+        if part.moments is not None
+    ]
+    if not found:
+        return {}
+    positions, moments, groups = zip(*found, strict=True)
+    joined, shifts = np.concatenate(groups), np.repeat(positions, list(map(len, groups))) * count
+    records = np.frombuffer(
+        b"".join(part.tobytes() for part in moments), MOMENTS
+    )  # far quicker than concatenate
+    pooled = pool_moments(records, np.where(joined < 0, -1, joined + shifts), count * len(names))
+    return dict(zip(names, pooled.reshape(len(names), count), strict=True))
+
+
 def _combine_column(
-    name: str, parts: list[ColumnSummary], targets: list[np.ndarray], maps: list[np.ndarray]
+    name: str, parts: list[ColumnSummary], moments: np.ndarray | None, maps: list[np.ndarray]
 ) -> ColumnSummary:
     if any(part.overflowed for part in parts):
         return ColumnSummary(overflowed=True)
-    numeric = [
-        (part.moments, part.unit, target)
-        for part, target in zip(parts, targets, strict=True)
-        if part.moments is not None
-    ]
-    moments = unit = None
-    if numeric:
-        units = {unit for moments, unit, _ in numeric if moments["weight"].any()}
-        if len(units) > 1:
-            raise TypeError(
-                f"column {name!r} holds times in one batch and something else in another"
-            )
-        unit = next(iter(units), None)
-        groups = np.concatenate([target for *_, target in numeric])
-        moments = pool_moments(
-            np.concatenate([part[0] for part in numeric]), groups, maps[0].shape[1]
-        )
+    units = {part.unit for part in parts if part.moments is not None}
+    if len(units) > 1:
+        units = {
+            part.unit for part in parts if part.moments is not None and part.moments["weight"].any()
+        }
+    if len(units) > 1:
+        raise TypeError(f"column {name!r} holds times in one batch and something else in another")
+    unit = next(iter(units), None)
     spelled = [
         (part.spellings, part.weights @ onto)
         for part, onto in zip(parts, maps, strict=True)

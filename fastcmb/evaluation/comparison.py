@@ -79,7 +79,8 @@ def evaluate(
     counts = np.bincount(judge.truth)
     if counts.min() < _FEWEST_OF_A_CLASS:
         raise ValueError(
-            f"the class {judge.classes[counts.argmin()]!r} has {counts.min()} rows; evaluating needs at least {_FEWEST_OF_A_CLASS} of each"
+            f"the class {judge.classes[counts.argmin()]!r} has {counts.min()} rows; "
+            f"evaluating needs at least {_FEWEST_OF_A_CLASS} of each"
         )
     names = [name for name in source.names if name not in ignore]
     options = FeatureOptions.of(model_named("cmb", **settings), names)
@@ -117,14 +118,19 @@ def evaluate(
             splits["holdout"] = last
         else:
             notes.append(
-                "No hold-out: the last fifth of the rows, or the rest, has too few of some class. Is the file sorted by label?"
+                "No hold-out: the last fifth of the rows, or the rest, has too few of "
+                "some class. Is the file sorted by label?"
             )
     if not isinstance(models, Mapping):
         models = {
             name: model_named(name, random_state=random_state, **settings)
             for name in ([models] if isinstance(models, str) else models)
         }
-    total, done = len(models) * sum(map(len, splits.values())), []
+    if settings.get("device") == "cuda" and not any(
+        hasattr(model, "device") for model in models.values()
+    ):
+        raise ValueError("none of these models runs on a GPU; only cmb and xmcnn do")
+    total, done = len(models) * sum(map(len, splits.values())), list[None]()
 
     def step(*_: Any) -> None:
         done.append(None)
@@ -195,7 +201,8 @@ def evaluate_saved(
     positions = [labels.find_class(table.classes, label) for label in found]
     if None in positions:
         raise ValueError(
-            f"y holds {found[positions.index(None)]!r}, but the model's classes are {quote(table.classes)}"
+            f"y holds {found[positions.index(None)]!r}, but the model's classes are "
+            f"{quote(table.classes)}"
         )
     labels.require_two(found)
     judge = Judge(

@@ -135,7 +135,8 @@ def validate(
     rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if rows != len(judge.truth):
         raise ValueError(
-            f"inconsistent numbers of samples: X has {rows:,} rows but the length of y is {len(judge.truth):,}"
+            f"inconsistent numbers of samples: X has {rows:,} rows but the length of y is "
+            f"{len(judge.truth):,}"
         )
     own = isinstance(model, TableClassifier)
     if own and not isinstance(X, np.ndarray):
@@ -259,7 +260,7 @@ class _Refit:
 
 
 class _OnePass(_Refit):
-    """Reads the rows once, by block and class; each training set is then the other blocks merged."""
+    """Reads the rows once, by block and class; a training set is the other blocks merged."""
 
     def __init__(
         self, model: Any, X: Any, judge: Judge, folds: Folds, cores: int, threads: int

@@ -20,7 +20,8 @@ SUSPECT_AUC = 0.8
 CHECKED_ROWS = 200_000
 _BINS = 32
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
+    r"(?i:(^|[^a-z])(id|uuid|guid|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|"
+    r"(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
 )
 
 
@@ -34,8 +35,10 @@ class Leaks:
     def messages(self) -> list[str]:
         """Name each suspect, with the option that leaves it out."""
         return [
-            f"{name!r} alone predicts suspiciously well (AUC {auc:.2f}). If it is known only after the "
-            f"outcome, leave it out with --ignore {name if re.fullmatch(r'[A-Za-z0-9_.]+', name) else repr(name)}"
+            f"{name!r} alone predicts suspiciously well (AUC {auc:.2f}). If it is known "
+            "only after the "
+            "outcome, leave it out with --ignore "
+            f"{name if re.fullmatch(r'[A-Za-z0-9_.]+', name) else repr(name)}"
             for name, auc in self.suspects.items()
         ]
 
@@ -43,10 +46,10 @@ class Leaks:
 def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
     values = column.drop_null()
     if storage.is_text(column.type):
-        distinct = len(values.cast(pa.large_string()).unique())
+        count = len(values.cast(pa.large_string()).unique())
         return (
             "nearly unique per row, like an identifier"
-            if distinct > max(FEW_VALUES, NEARLY_UNIQUE * len(values))
+            if count > max(FEW_VALUES, NEARLY_UNIQUE * len(values))
             else None
         )
     if not (

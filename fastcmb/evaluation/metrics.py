@@ -18,7 +18,7 @@ def confusion_matrix(truth: np.ndarray, decisions: np.ndarray, n_classes: int) -
 
 
 def decision_metrics(confusion: np.ndarray, positive: int) -> dict[str, float]:
-    """Return the metrics of decisions; all but accuracy and macro F1 are about the positive class."""
+    """Return the metrics of decisions; all but accuracy and macro F1 are the positive class's."""
     right, true, decided = (
         confusion.diagonal().tolist(),
         confusion.sum(1).tolist(),

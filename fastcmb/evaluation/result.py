@@ -121,5 +121,6 @@ class Result:
     def __repr__(self) -> str:
         return (
             f"<Result of {len(self.folds)} folds, positive class {self.positive!r}: "
-            f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}, F1 {self.metrics['f1']:.4f}>"
+            f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}, F1 "
+            f"{self.metrics['f1']:.4f}>"
         )

@@ -110,7 +110,11 @@ class Evaluation:
             if name != self.best
         )
         if auc >= _NO_SKILL:
-            opening = f"Use {self.best}. Its top tenth holds {result.metrics['gain_at_10']:.0%} of the “{label}” rows, {result.metrics['lift_at_10']:.1f} times as many as calling at random."
+            opening = (
+                f"Use {self.best}. Its top tenth holds {result.metrics['gain_at_10']:.0%} of "
+                f"the “{label}” rows, {result.metrics['lift_at_10']:.1f} times as many as "
+                "calling at random."
+            )
         else:
             opening = f"No model ranks these rows much better than chance; the best is {self.best}."
         lines = [
@@ -121,16 +125,25 @@ class Evaluation:
         ]
         if (plan := self.plan) and not plan.calls:
             lines.append(
-                f"No threshold suits {self.rule}: the {curve.calls[1]:,.0f} rows that share the top score already fail it. To call a fixed number, use score --top."
+                f"No threshold suits {self.rule}: the {curve.calls[1]:,.0f} rows that "
+                "share the top score already fail it. To call a fixed number, use score "
+                "--top."
             )
         elif plan:
             lines.append(
-                f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), those scoring above {plan.threshold:.6g}, for {self.rule}. "
-                f"On held-out rows that reached {plan.hits:,} of the {plan.positives:,} “{label}” rows; {plan.hits / max(plan.calls, 1):.0%} of the calls were hits, against {curve.hits[-1] / curve.rows:.0%} at random."
+                f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), "
+                f"those scoring above {plan.threshold:.6g}, for {self.rule}. "
+                f"On held-out rows that reached {plan.hits:,} of the {plan.positives:,} "
+                f"“{label}” rows; {plan.hits / max(plan.calls, 1):.0%} of the calls were "
+                f"hits, against {curve.hits[-1] / curve.rows:.0%} at random."
                 + (
                     ""
                     if plan.profit is None
-                    else f" The profit was {plan.profit:,.0f}, against {self.rule and self.rule.profit(plan.positives, plan.rows):,.0f} for calling everyone."
+                    else (
+                        f" The profit was {plan.profit:,.0f}, against "
+                        f"{self.rule and self.rule.profit(plan.positives, plan.rows):,.0f} "
+                        "for calling everyone."
+                    )
                 )
             )
         return lines
@@ -220,7 +233,11 @@ class Evaluation:
     def heading(self) -> str:
         """Say which class is positive, and how common it is."""
         result = self.results[self.best]
-        return f"Positive class: {spell(result.positive)} ({result.curve.hits[-1] / result.curve.rows:.1%} of {result.curve.rows:,.0f} held-out rows)."
+        return (
+            f"Positive class: {spell(result.positive)} "
+            f"({result.curve.hits[-1] / result.curve.rows:.1%} of {result.curve.rows:,.0f} "
+            "held-out rows)."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON; an undefined figure is None."""

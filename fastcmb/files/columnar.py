@@ -43,7 +43,7 @@ class ParquetFile(OpenFile):
                 yield batch.select(names)
 
     def parts(self, positions: Sequence[int]) -> list[Iterator[pa.RecordBatch]]:
-        """Split by row group, unless the groups are so large that a thread's results would pile up."""
+        """Split by row group, unless they are so large that a thread's results would pile up."""
         count = self._metadata.num_row_groups
         if count < 2 or self._metadata.num_rows > _LARGE_GROUP * count:
             return super().parts(positions)

@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 from fastcmb.columns import storage, text
 
 _MONTH = r"[A-Za-z]{3,9}\.?"
-_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{{4}})|\d\d?[- ]{_MONTH}[- ]+(\d\d|\d{{4}})|{_MONTH} \d\d?,? \d{{4}}"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{{4}})|\d\d?[- ]{_MONTH}[- "
+    rf"]+(\d\d|\d{{4}})|{_MONTH} \d\d?,? \d{{4}}"
+)
 _SHAPE = rf"^ *({_DAY})([T ,]+\d\d?:\d\d.*)? *$"
 _SPLIT = re.compile(rf"({_DAY})(?:[T ,]+(\d\d?:\d\d.*))?")
 _NAMED = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%d %B %y", "%b %d %Y", "%B %d %Y")
@@ -87,8 +90,10 @@ class Dates:
         values = readings[self._orders[0]]
         if (unsure := present & (values != readings[self._orders[-1]])).any():
             raise ValueError(
-                f"column {self._name!r} holds {encoded.dictionary[int(unsure.argmax())].as_py()!r}, which may "
-                "have the day or the month first; say which with --date-format dmy or --date-format mdy"
+                f"column {self._name!r} holds "
+                f"{encoded.dictionary[int(unsure.argmax())].as_py()!r}, which may "
+                "have the day or the month first; say which with --date-format dmy or "
+                "--date-format mdy"
             )
         return storage.as_unit(np.where(present, values, np.nan), storage.TIMESTAMP).take(
             encoded.indices

@@ -10,6 +10,7 @@ import queue
 import re
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ _HEAD_LINES = 100
 _BLOCK_BYTES = 1 << 21
 
 
-class _Feed(io.RawIOBase):
+class _Feed:
     """What Arrow's own thread reads: the head, since a pipe cannot be rewound, then the rest.
 
     That thread must not be left inside Python at exit, so each read of the source happens on a
@@ -37,9 +38,6 @@ class _Feed(io.RawIOBase):
         self._head, self._rest, self._abandoned = head, rest, False
         self._arrived: queue.SimpleQueue[bytes | BaseException] = queue.SimpleQueue()
 
-    def readable(self) -> bool:
-        return True
-
     def _fetch(self, size: int) -> None:
         try:
             self._arrived.put(self._rest.read(size))
@@ -48,7 +46,7 @@ class _Feed(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         if self._abandoned:
-            raise OSError("the reading was abandoned")
+            return b""
         head, self._head = self._head, b""
         threading.Thread(target=self._fetch, args=[size - len(head)], daemon=True).start()
         if isinstance(more := self._arrived.get(), BaseException):
@@ -57,7 +55,20 @@ class _Feed(io.RawIOBase):
 
     def abandon(self) -> None:
         self._abandoned = True
-        self._arrived.put(OSError("the reading was abandoned"))
+        self._arrived.put(b"")
+
+
+class _Handle(io.RawIOBase):
+    """The feed as a file, which only Arrow refers to."""
+
+    def __init__(self, feed: _Feed) -> None:
+        self._feed = feed
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        return self._feed.read(size)
 
 
 def _wrong_encoding(encoding: str) -> ValueError:
@@ -85,7 +96,10 @@ def _sniff_separator(lines: Sequence[str]) -> str:
         with open(path, "w", encoding="utf-8", newline="") as sample:
             sample.writelines(line.rstrip("\r\n") + "\n" for line in lines)
         literal = path.replace("'", "''")  # a bound parameter would import pandas
-        query = f"SELECT Delimiter FROM sniff_csv('{literal}', all_varchar=true, quote='\"', escape='\"', comment='', ignore_errors=true)"
+        query = (
+            f"SELECT Delimiter FROM sniff_csv('{literal}', all_varchar=true, quote='\"', "
+            "escape='\"', comment='', ignore_errors=true)"
+        )
         try:
             return str(database.execute(query).fetchall()[0][0])
         except duckdb.Error:
@@ -113,7 +127,7 @@ class DelimitedFile(OpenFile):
         if not text.strip():
             raise ValueError("it is empty")
         lines = list(itertools.islice(io.StringIO(text, newline=""), _HEAD_LINES))
-        self.separator = options.separator or _sniff_separator(lines)
+        self.separator: str = options.separator or _sniff_separator(lines)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         records: list[tuple[list[str], int]] = []
         with contextlib.suppress(csv.Error):  # a huge cell; the header is above it
@@ -125,7 +139,8 @@ class DelimitedFile(OpenFile):
         self._is_bare = len(head) < _HEAD_BYTES and len(lines) == self._skip
         if len(self.names) == 1 and named_columns(self.names, wanted) < len(set(wanted)):
             raise ValueError(
-                f"its header reads as the one column {self.names[0][:60]!r}; name the separator with --separator"
+                f"its header reads as the one column {self.names[0][:60]!r}; name the "
+                "separator with --separator"
             )
         if titles := sum(any(map(str.strip, cells)) for cells, _ in records[:at]):
             note(f"skipped {titles} title rows above the header on line {self._skip}")
@@ -145,7 +160,8 @@ class DelimitedFile(OpenFile):
                 found := column.filter(pc.match_substring_regex(column, pattern))
             ):
                 raise ValueError(
-                    f"a quote is not closed in column {name!r}, so this cell swallows later rows: {found[0].as_py()[:60]!r}"
+                    f"a quote is not closed in column {name!r}, so this cell swallows "
+                    f"later rows: {found[0].as_py()[:60]!r}"
                 )
         return batch
 
@@ -163,9 +179,11 @@ class DelimitedFile(OpenFile):
                 return "error"
             return "skip"
 
+        handle, released = _Handle(self._stream), threading.Event()
+        weakref.finalize(handle, released.set)
         try:
             reader = pyarrow.csv.open_csv(
-                self._stream,
+                handle,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
                     block_size=_BLOCK_BYTES,
@@ -184,7 +202,8 @@ class DelimitedFile(OpenFile):
         except (pa.ArrowInvalid, UnicodeError) as error:
             if ragged:
                 raise ValueError(
-                    f"row {ragged[0].number} has {ragged[0].actual_columns} cells but the header has "
+                    f"row {ragged[0].number} has {ragged[0].actual_columns} cells but the "
+                    "header has "
                     f"{len(names)} (separator {self.separator!r}): {ragged[0].text[:80]!r}"
                 ) from None
             if isinstance(error, UnicodeError) or "UTF8" in str(error):
@@ -194,3 +213,7 @@ class DelimitedFile(OpenFile):
                     f"a quote is not closed, or a row is longer than {_BLOCK_BYTES >> 20} MB"
                 ) from None
             raise
+        finally:  # Arrow's thread aborts the process if Python exits before it lets go
+            self._stream.abandon()
+            handle = reader = None  # type: ignore[assignment]
+            released.wait(1)

@@ -52,7 +52,8 @@ class ExcelFile(OpenFile):
         best = [(sheet, head) for count, sheet, head in found if count == most]
         if len(best) > 1 and most:
             raise ValueError(
-                f"the sheets {quote(sheet.name for sheet, _ in best)} all have these columns; choose with --sheet"
+                f"the sheets {quote(sheet.name for sheet, _ in best)} all have these "
+                "columns; choose with --sheet"
             )
         self._sheet, head = best[0]
         self.names, self._skip = [name.strip() for name in head[-1]], len(head)

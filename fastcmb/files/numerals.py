@@ -89,7 +89,8 @@ class Numerals:
                 "as --decimal says" if self._given else "judging by other cells (see --decimal)"
             )
             raise ValueError(
-                f"column {name!r} holds {spellings[int(wrong.argmax())].as_py()!r}, but the decimal mark is {decimal!r}, {source}"
+                f"column {name!r} holds {spellings[int(wrong.argmax())].as_py()!r}, but "
+                f"the decimal mark is {decimal!r}, {source}"
             )
         plain = pc.replace_substring_regex(spellings, rf"[^0-9eE%(+−{decimal}-]", "")
         for old, new in ((re.escape(decimal), "."), ("[(−]", "-"), ("%", "e-2")):

@@ -10,7 +10,7 @@ import sys
 import urllib.parse
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _partitions(file: str, path: str) -> dict[str, str | None]:
-    """Read the ``key=value`` folders between a path, or its part before any wildcard, and a file."""
+    """Read the ``key=value`` folders between a path, up to any wildcard, and a file."""
     fixed = len(
         list(itertools.takewhile(lambda part: not set(part) & set("*?["), Path(path).parts))
     )
@@ -137,7 +137,7 @@ class DataFile:
         self._first.close()
 
     def resolve(self, names: Sequence[str], once: bool = True) -> list[str]:
-        """Return the file's own spelling of each name; with ``once``, it must be there just once."""
+        """Return the file's own spelling of each name; with ``once``, it must be there once."""
         header = self.names if once else list(dict.fromkeys(self.names))
         return [header[i] for i in headers.match(header, names)]
 
@@ -178,7 +178,7 @@ class DataFile:
         self,
         opened: Any,
         file: str,
-        batches: Iterator[pa.RecordBatch],
+        batches: Generator[pa.RecordBatch, None, None],
         stored: dict[str, int],
         constants: dict[str, str | None],
         readings: Readings,
@@ -195,7 +195,7 @@ class DataFile:
 
             cells = Cells(self._options, opened.separator, loose, missing)
         empty = 0
-        with self._naming(file), contextlib.closing(opened):
+        with self._naming(file), contextlib.closing(batches):
             for batch in _at_least_one(opened, batches, list(stored.values())):
                 if opened.untyped:
                     rows, batch = (
@@ -236,12 +236,12 @@ class DataFile:
             raise ValueError(f"unknown format {self._options.format!r}")
         kind = kind or ("parquet" if file != self._path and not compression else "csv")
         is_pipe = not os.path.isfile(file) or file == "-"
-        stream = (
-            open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-")
+        stream: Any = (
+            open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-")  # noqa: SIM115
             if is_pipe
-            else pa.OSFile(file)  # noqa: SIM115
+            else pa.OSFile(file)
         )
-        if kind == "xlsx" or is_pipe and (kind == "parquet" or compression == "zip"):
+        if kind == "xlsx" or (is_pipe and (kind == "parquet" or compression == "zip")):
             stream = pa.BufferReader(stream.read())  # these formats keep their index at the end
         if kind in ("parquet", "arrow", "arrows"):
             from fastcmb.files.columnar import IpcFile, ParquetFile

@@ -84,7 +84,8 @@ class _Writer:
         for first, now in zip(self._schema, batch.schema, strict=True):
             if storage.is_text(now.type) and not storage.is_text(first.type):
                 raise ValueError(
-                    f"column {now.name!r} is {first.type} in the first file but text in a later one; write CSV to keep both as they are"
+                    f"column {now.name!r} is {first.type} in the first file but text in a "
+                    "later one; write CSV to keep both as they are"
                 )
         return batch.cast(self._schema)
 
@@ -129,9 +130,7 @@ def format_to_write(
         and not format
         and (
             name == "-"
-            or os.path.exists(name)
-            and not os.path.isfile(name)
-            and not os.path.isdir(name)
+            or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
         )
     ):
         kind = "csv"
@@ -139,7 +138,8 @@ def format_to_write(
         (None, "gz", "zst", "bz2") if kind in ("csv", "tsv") else (None,)
     ):
         raise ValueError(
-            f"cannot write {name!r}: the output must end in .csv, .tsv (plain, .gz, .bz2 or .zst), .parquet, .arrow or .arrows"
+            f"cannot write {name!r}: the output must end in .csv, .tsv (plain, .gz, .bz2 "
+            "or .zst), .parquet, .arrow or .arrows"
         )
     return str(kind), compression
 

@@ -42,7 +42,8 @@ def evaluate_file(
         }
         if unused := [key for key, value in given.items() if value]:
             raise ValueError(
-                f"a saved model is judged as it is, on every row, so {', '.join(unused)} cannot be given"
+                f"a saved model is judged as it is, on every row, so {', '.join(unused)} "
+                "cannot be given"
             )
         table, source = open_for(
             models, data, [target], options, arguments.get("missing_values") or ()
@@ -61,9 +62,8 @@ def evaluate_file(
             [time] if isinstance(time, str) else [],
         )
         source, rows = file.data, file.table()
-        groups, time = (
-            source.resolve([name])[0] if isinstance(name, str) else name for name in (groups, time)
-        )
+        groups = groups and source.resolve([groups])[0]
+        time = source.resolve([time])[0] if isinstance(time, str) else time
         evaluation = evaluate(
             rows, file.target, models, groups=groups, time=time, rule=rule, **file.settings
         )

@@ -111,7 +111,8 @@ def fit_file(
         raise ValueError(f"the {model} model takes no {quote(unknown)}")
     if rule and (weight or settings.get("base_rate") or settings.get("threshold") is not None):
         raise ValueError(
-            "a threshold can be chosen only from rows as they are: without weights, a base rate or a given threshold"
+            "a threshold can be chosen only from rows as they are: without weights, a "
+            "base rate or a given threshold"
         )
     file = TrainingFile(data, target, ignore, options, settings, needed=[weight] if weight else [])
     weight = weight and file.data.resolve([weight])[0]

@@ -84,7 +84,8 @@ class TrainingFile:
             if columns[0].null_count:
                 row = done + pc.index(columns[0].is_null(), True).as_py() + 1
                 raise ValueError(
-                    f"{self.target!r} has missing labels, the first in data row {row:,}; leave those rows out"
+                    f"{self.target!r} has missing labels, the first in data row {row:,}; "
+                    "leave those rows out"
                 )
             done += len(kept)
             fields = [

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -136,12 +135,14 @@ def score_file(
     )
     job = _Job(table, reasons, top, device)
     rows, gaps = 0, np.zeros((len(table.features), 2), np.int64)
-    parts = source.parts(readings_of(table), keep)
+    reading = ahead(source.batches(readings_of(table), keep))
     if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
-        results = ahead(job.results(ahead(itertools.chain.from_iterable(parts)), n_jobs))
+        results = ahead(job.results(reading, n_jobs))
     else:
         results = in_order(
-            (job.results(part, 1) for part in parts), thread_count(n_jobs) + 1, 2 if keep else 8
+            (job.results(part, 1) for part in source.parts(readings_of(table), keep)),
+            thread_count(n_jobs) + 1,
+            2 if keep else 8,
         )
     with (
         contextlib.closing(results),
@@ -158,7 +159,8 @@ def score_file(
                 progress(rows, source.rows)
         if check_feed and (problems := broken_features(table, gaps, rows)):
             raise BrokenFeedError(
-                f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, pass --no-feed-check"
+                f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, "
+                "pass --no-feed-check"
             )
         if job.calls:
             best = job.calls.best()
@@ -195,6 +197,12 @@ class _Job:
         self, batches: Iterable[Batch], n_jobs: int | None
     ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
         """Yield each batch's output (when ranking, its contenders), its rows, and its gaps."""
+        with contextlib.closing(batches):  # type: ignore[type-var]
+            yield from self._results(batches, n_jobs)
+
+    def _results(
+        self, batches: Iterable[Batch], n_jobs: int | None
+    ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
         table = self._table
         for features, kept in batches:
             rows, gaps = len(features), np.zeros((len(table.features), 2), np.int64)

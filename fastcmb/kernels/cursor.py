@@ -19,14 +19,16 @@ COLUMN = layout(
     "multiplier divisor",
 )
 
+#: The fields of a cursor that are set for each table.
+PLACE = "stream base columns block epoch rows start count done"
+
 #: Scratch buffers of a cursor, each of `BLOCK` 64-bit items.
 SCRATCH = "raw bits numbers codes starts lengths groups weights"
 
 #: A place in a table: the block is ``count`` rows from row ``start`` of the chunk, and ``done``
 #: rows came before it. ``array`` is room for an ArrowArray. ``epoch`` changes with the table.
-CURSOR = layout(
-    f"stream array columns n_columns readers block epoch rows start count done {SCRATCH}"
-)
+#: Without a stream the table is a matrix, whose columns' ``data`` count from ``base``.
+CURSOR = layout(f"{PLACE} array n_columns readers {SCRATCH}")
 
 #: The structures of the Arrow C data interface.
 ARROW_ARRAY = layout(

@@ -1,6 +1,6 @@
 """The layout of a table in memory, and the rules that every back end shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ FEATURE = layout("depth tree sentinels n_sentinels missing size points slot")
 #: A pair term: its points are at ``points + bin(first) * stride + bin(second)``.
 PAIR = layout("first second stride size points")
 
-#: A whole table. Output ``k`` has the ``cells`` points from ``points[k * cells]``, base first.
-PLAN = layout("features n_features pairs n_pairs numbers points cells outputs")
+#: A whole table. Output ``k`` of a cell is ``points[cell * outputs + k]``; cell 0 is the base.
+PLAN = layout("features n_features pairs n_pairs numbers points outputs")
 
 
 def binning_rule(where: Any, cut_at: Any) -> Callable[..., Any]:
@@ -50,7 +50,7 @@ def widened(
     return wide_low, wide_high, inside
 
 
-def search_tree(cuts: np.ndarray) -> np.ndarray:
+def search_tree(cuts: Sequence[float]) -> np.ndarray:
     """Lay sorted cuts out so that node ``i`` has the children ``2 * i`` and ``2 * i + 1``."""
     depth = max(2, len(cuts).bit_length())
     padded = np.full(1 << depth, np.inf)

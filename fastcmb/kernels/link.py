@@ -34,7 +34,7 @@ def exp(x: float) -> float:
 def write_scores(
     sums: Pointer, stride: int, rows: int, outputs: int, logistic: bool, out: Pointer
 ) -> None:
-    """Write ``rows x outputs`` scores from sums on the grid, held output by output."""
+    """Write ``rows x outputs`` scores from sums on the grid, ``stride`` to a row."""
     if outputs == 1 and logistic:
         for i in range(rows):
             out[i] = 1.0 / (1.0 + exp(sums[i] * -GRID))
@@ -43,17 +43,20 @@ def write_scores(
             out[i] = sums[i] * GRID
     else:
         for i in range(rows):
-            row, largest, total = i * outputs, sums[i], 0.0
+            largest = sums[i * stride]
             for k in range(outputs):
-                out[row + k] = sums[k * stride + i] * GRID
-                largest = sums[k * stride + i] if sums[k * stride + i] > largest else largest
-            if logistic:
-                for k in range(outputs):
-                    out[row + k] = exp(out[row + k] - largest * GRID)
-                for k in range(outputs):
-                    total += out[row + k]
-                for k in range(outputs):
-                    out[row + k] /= total
+                largest = sums[i * stride + k] if sums[i * stride + k] > largest else largest
+            for k in range(outputs):
+                out[i * outputs + k] = (sums[i * stride + k] - largest * logistic) * GRID
+        if logistic:
+            for i in range(rows * outputs):
+                out[i] = exp(out[i])
+            for i in range(0, rows * outputs, outputs):
+                total = 0.0
+                for k in range(i, i + outputs):
+                    total += out[k]
+                for k in range(i, i + outputs):
+                    out[k] *= 1 / total
 
 
 @kernel

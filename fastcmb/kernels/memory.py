@@ -18,6 +18,7 @@ from fastcmb.kernels.jit import inner
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any
 
+_read_address, _OBJECT_HEAD = ctypes.c_void_p.from_address, object.__basicsize__
 _HEADER = 16  # a growing buffer keeps its capacity in front of its first byte
 _BYTES = ir.IntType(8).as_pointer()
 _reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
@@ -32,7 +33,9 @@ def layout(integers: str, floats: str = "") -> np.dtype[Any]:
 
 def address_of(array: np.ndarray) -> int:
     """Return the address of an array's first element; the caller keeps the array alive."""
-    return array.ctypes.data
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"expected an array, not {type(array).__name__}")
+    return _read_address(id(array) + _OBJECT_HEAD).value or 0  # ``array.ctypes.data``, but quick
 
 
 def aligned_zeros(size: int) -> np.ndarray:

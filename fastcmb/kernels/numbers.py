@@ -52,7 +52,7 @@ def open_values(cursor: Record, column: Record) -> Block:
             ones = where(load_bits(cursor.lengths, i), spread(1, np.int8), 0)
             store(pointer(raw, np.int8), i, ones)
         return _INT8, raw, 1
-    address = column.data + first * stride
+    address = cursor.base + column.data + first * stride
     if stride == width:
         if count % LANES == 0:
             return stored, address, width

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastcmb.kernels.codes import read_codes
-from fastcmb.kernels.cursor import BLOCK, CURSOR, column_at, next_block
+from fastcmb.kernels.cursor import BLOCK, CURSOR, column_at, next_block, smaller
 from fastcmb.kernels.jit import inline, inner, kernel
 from fastcmb.kernels.lanes import (
     LANES,
@@ -11,6 +11,7 @@ from fastcmb.kernels.lanes import (
     Vector,
     count,
     load,
+    load_many,
     lookup,
     spread,
     store,
@@ -18,12 +19,18 @@ from fastcmb.kernels.lanes import (
 )
 from fastcmb.kernels.layout import FEATURE, PAIR, PLAN, binning_rule
 from fastcmb.kernels.link import write_scores
-from fastcmb.kernels.memory import Pointer, Record, copy_bytes, pointer, record
+from fastcmb.kernels.memory import Pointer, Record, copy_bytes, fill_bytes, pointer, record
 from fastcmb.kernels.numbers import Block, numbers_at, open_numbers
 
-#: Items between two rows of sums or kept bins. The slack takes the padding of a last vector,
+#: Items between two rows of kept bins. The slack takes the padding of a last vector,
 #: and keeps rows from falling on the same cache sets.
 ROW = BLOCK + LANES
+
+
+@inline
+def sums_width(outputs: int) -> int:
+    """Return the sums that a row has: one, or the outputs padded to whole registers."""
+    return outputs if outputs == 1 else outputs + 7 & -8
 
 
 @inline
@@ -75,19 +82,24 @@ def _add_few_cuts(cursor: Record, plan: Record, index: int, sums: Pointer) -> in
 
 @inner
 def _add_points(plan: Record, start: int, size: int, bins: Pointer, rows: int, sums: int) -> None:
-    for k in range(plan.outputs):
-        points = pointer(plan.points + 8 * (k * plan.cells + start), np.int64)
-        out = pointer(sums + 8 * k * ROW, np.int64)
-        if size <= SMALL_TABLE:
-            for i in range(0, rows, LANES):
-                store(out, i, load(out, i) + lookup(points, load(bins, i), size))
-        else:
-            # Scalar loads beat the gather instructions that LLVM would choose for a plain loop.
-            i = 0
-            while i < rows:
-                for lane in range(i, i + 4):
-                    out[lane] += points[bins[lane]]
-                i += 4
+    outputs, out = plan.outputs, pointer(sums, np.int64)
+    points = pointer(plan.points + 8 * start * outputs, np.int64)
+    if outputs > 1:
+        width = sums_width(outputs)
+        for i in range(rows):
+            cell, at = bins[i] * outputs, i * width
+            for k in range(0, width, 8):
+                store(out, at + k, load_many(out, at + k, 8) + load_many(points, cell + k, 8))
+    elif size <= SMALL_TABLE:
+        for i in range(0, rows, LANES):
+            store(out, i, load(out, i) + lookup(points, load(bins, i), size))
+    else:
+        # Scalar loads beat the gather instructions that LLVM would choose for a plain loop.
+        i = 0
+        while i < rows:
+            for lane in range(i, i + 4):
+                out[lane] += points[bins[lane]]
+            i += 4
 
 
 @kernel
@@ -96,18 +108,20 @@ def score_rows(
 ) -> None:
     """Score every row of the cursor into ``out``.
 
-    ``sums`` and ``kept`` are scratch: a `ROW` for each output and for each feature in a pair.
+    ``sums`` and ``kept`` are scratch: a `ROW` for each sum of a row and for each feature in a pair.
     With ``gaps_at``, each feature's missing and unseen values are added to its two counts there.
     """
     cursor, plan = record(cursor_at, CURSOR, 0), record(plan_at, PLAN, 0)
     first_sums, gaps = pointer(sums, np.int64), pointer(gaps_at, np.int64)
-    scratch = pointer(cursor.codes, np.int32)
+    scratch, width = pointer(cursor.codes, np.int32), sums_width(plan.outputs)
+    cursor.block = smaller(
+        cursor.block, np.int64(BLOCK if width == 1 else 512 if width == 8 else 128)
+    )  # the sums stay in cache
     while next_block(cursor):
         rows = cursor.count
-        for k in range(plan.outputs):
-            base = spread(pointer(plan.points, np.int64)[k * plan.cells], np.int64)
-            for i in range(0, rows, LANES):
-                store(first_sums, k * ROW + i, base)
+        fill_bytes(sums, 0, 8 * (rows + LANES) * width)
+        fill_bytes(cursor.codes, 0, 4 * (rows + LANES))
+        _add_points(plan, np.int64(0), np.int64(1), scratch, rows, sums)  # the base is cell 0
         for j in range(plan.n_features):
             feature = record(plan.features, FEATURE, j)
             missing, unseen = 0, 0
@@ -141,7 +155,7 @@ def score_rows(
                 store(scratch, i, load(first, i) * stride + load(second, i))
             _add_points(plan, pair.points, pair.size, scratch, rows, sums)
         target = pointer(out + 8 * cursor.done * plan.outputs, np.float64)
-        write_scores(first_sums, np.int64(ROW), rows, plan.outputs, logistic, target)
+        write_scores(first_sums, width, rows, plan.outputs, logistic, target)
 
 
 @kernel

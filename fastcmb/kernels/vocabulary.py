@@ -34,7 +34,7 @@ _BYTES = 0x0101010101010101
 
 @intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """Return ``a * b + c`` modulo 2**64. Numba's operators promise LLVM that they never overflow."""
+    """Return ``a * b + c`` modulo 2**64; Numba's operators promise LLVM never to overflow."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.add(builder.mul(args[0], args[1]), args[2])

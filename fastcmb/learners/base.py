@@ -31,7 +31,7 @@ def check_range(name: str, value: Any, low: float, high: float, optional: bool =
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def estimator(cls: type[Estimator]) -> type[Estimator]:
-    """Give a class the ``__init__`` that scikit-learn expects, from its own and inherited fields."""
+    """Give a class the ``__init__`` that scikit-learn expects, from its and its bases' fields."""
     return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
 
 
@@ -69,7 +69,8 @@ class TableInput(_FeatureArguments):
         locate(source.names, names)
         if not names:
             raise ValueError(
-                f"Found array with 0 feature(s) (shape=({source.rows}, 0)) while a minimum of 1 is required."
+                f"Found array with 0 feature(s) (shape=({source.rows}, 0)) while a "
+                "minimum of 1 is required."
             )
         return source, names
 
@@ -77,8 +78,8 @@ class TableInput(_FeatureArguments):
         self.n_features_in_ = len(names)
         if source.named:
             self.feature_names_in_ = np.array(names, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _check_width(self, X: Any) -> Any:
         """Refuse a matrix of the wrong width in scikit-learn's words; tables go by name."""

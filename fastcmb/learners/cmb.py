@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -27,7 +27,7 @@ from fastcmb.table.vote_table import VoteTable
 
 @estimator
 class CMBClassifier(TableClassifier):
-    """The class membership-based classifier of Tékouabou et al. (2022), as published.
+    """The class membership-based classifier, as published.
 
     Each feature votes for the class whose centre is nearest, or in which its category is most
     frequent. A score is the weighted share of the votes; it is not a probability.
@@ -79,6 +79,9 @@ class CMBClassifier(TableClassifier):
     threshold: float | None = None
     device: str = "cpu"
 
+    if TYPE_CHECKING:
+        _summary: Summary = dataclasses.field(init=False)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # scikit-learn's accuracy check has two features, and two votes cannot reach its bar.
@@ -100,7 +103,7 @@ class CMBClassifier(TableClassifier):
         source, names = self._open_training(X, y, sample_weight)
         self.fit_summaries(self._survey(source, names, y, sample_weight, 0), y)
         self._remember_columns(source, names)
-        self._allowed = None
+        self._allowed: list[Any] | None = None
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -1,6 +1,6 @@
 """The CMB method: from one column's statistics to its coefficient and its votes.
 
-Equation numbers are those of Tékouabou et al. (2022).
+Equation numbers are those of the paper that docs/methods.md names.
 """
 
 import itertools
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastcmb.columns.kinds import BOOLEAN, NOMINAL, Observed
-from fastcmb.columns.summary import moments_of
+from fastcmb.columns.summary import listed, moments_of
 from fastcmb.table.parts import Feature, just_below
 
 _TIE = 1e-11  # quantities this close, for their scale, differ only by rounding
@@ -64,7 +64,7 @@ def _centres(
     column: Observed, moments: np.ndarray, masses: list[float]
 ) -> tuple[float, tuple[float, ...], float, tuple[float, float]]:
     """Return the correlation ratio (Eq. 2), class means, deviation and range after filling."""
-    rows = moments[["weight", "origin", "first", "second", "low", "high"]].tolist()
+    rows = [(m.weight, m.origin, m.first, m.second, m.low, m.high) for m in listed(moments)]
     seen = [row for row in rows if row[0] > 0]
     low, high = min(row[4] for row in seen), max(row[5] for row in seen)
     origin = seen[0][1]  # means stay relative to it: near 1e15 their own digits would be lost

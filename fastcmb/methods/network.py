@@ -88,7 +88,7 @@ def train(
     settings: Any,
     seed: int,
 ) -> tuple[dict[str, np.ndarray], list[dict[str, float]]]:
-    """Train by an `XmCNNClassifier`'s settings; return the best epoch's weights, and the history."""
+    """Train by an `XmCNNClassifier`'s settings; return the best weights, and the history."""
     device = settings.device
     random, network = torch.Generator(device).manual_seed(seed), network.to(device)
     (x, y), (held_x, held_y) = (

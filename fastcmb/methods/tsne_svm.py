@@ -1,4 +1,4 @@
-"""t-SNE followed by a support vector machine (Che et al., 2020)."""
+"""t-SNE followed by a support vector machine."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -209,7 +209,7 @@ class TSNESVMClassifier(PreparedClassifier):
         return places
 
     def margins(self, places: np.ndarray) -> np.ndarray:
-        """Return the SVM's decision values at points of the embedding: a column for each machine."""
+        """Return the SVM's decision values at points of the embedding, a column a machine."""
         places = np.ascontiguousarray(places, float).reshape(-1, 2)
         sums = np.empty((len(self._machines), len(places)))
 

@@ -15,7 +15,7 @@ def named_members(estimators: Sequence[Any]) -> dict[str, Any]:
         item if isinstance(item, tuple) else (f"{type(item).__name__.lower()}-{i}", item)
         for i, item in enumerate(estimators)
     ]
-    members = dict(pairs)
+    members: dict[str, Any] = dict(pairs)
     if not members or len(members) < len(pairs):
         raise ValueError("estimators must be one or more classifiers with distinct names")
     if lacking := [

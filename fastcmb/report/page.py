@@ -29,7 +29,8 @@ h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem; border-bottom: 1px solid #d8dde
 .verdict { background: #eef5fc; border-color: #1f77b4; font-size: 1.08rem }
 .warning { background: #fff6e5; border-color: #e08a00 }
 .aside { color: #566173 } .wide { overflow-x: auto }
-.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(330px, 100%), 1fr)); gap: .8rem }
+.plots { display: grid; gap: .8rem;
+         grid-template-columns: repeat(auto-fill, minmax(min(330px, 100%), 1fr)) }
 .two { grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)) }
 img { width: 100% }
 table { border-collapse: collapse; margin: 1rem 0; font-size: .92rem;
@@ -58,7 +59,10 @@ def _image(
         figure.savefig(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
-    return f'<img alt="{html.escape(printable(about))}" src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
+    return (
+        f'<img alt="{html.escape(printable(about))}" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
+    )
 
 
 def _row(drawings: dict[str, Callable[[Any], Any]]) -> str:
@@ -122,11 +126,13 @@ def _features(table: VoteTable) -> list[str]:
     return [
         "<h2>Features</h2>",
         _text(
-            f"The {table.learner} table: the {len(names)} of its {len(sway)} features that move scores most. Points of pair terms are in the full table.",
+            f"The {table.learner} table: the {len(names)} of its {len(sway)} features "
+            "that move scores most. Points of pair terms are in the full table.",
             style="aside",
         ),
         f"<div class=plots>{''.join(images)}</div>",
-        f"<details><summary>The full table of points</summary><div class=wide>{table._repr_html_()}</div></details>",
+        "<details><summary>The full table of points</summary><div "
+        f"class=wide>{table._repr_html_()}</div></details>",
     ]
 
 
@@ -175,7 +181,8 @@ def report_html(evaluation: Evaluation, title: str = "Whom to call") -> str:
         parts += _features(evaluation.table)
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">{_text(title, "title")}<style>{_STYLE}</style>'
+        '<meta http-equiv="Content-Security-Policy" '
+        f'content="{_POLICY}">{_text(title, "title")}<style>{_STYLE}</style>'
     )
     body = "\n".join(parts)
     return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'

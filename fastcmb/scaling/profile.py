@@ -72,7 +72,9 @@ class Scaling:
             for work, points in self.series(axis).items()
         }
         return {
-            work: float(np.polyfit(*tail.T, 1)[0]) for work, tail in tails.items() if len(tail) > 1
+            work: float(np.polyfit(tail[:, 0], tail[:, 1], 1)[0])
+            for work, tail in tails.items()
+            if len(tail) > 1
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -207,7 +209,7 @@ def profile_scaling(
     probe = pa.table(
         [np.ones(1 << 22) for _ in range(max(cores, 8))], list(map(str, range(max(cores, 8))))
     )
-    limit = probe.nbytes / best_time(lambda: read_bytes(probe, cores), 0.3, warm=False)
+    limit = probe.nbytes / best_time(functools.partial(read_bytes, probe, cores), 0.3, warm=False)
     del probe
     width, sizes = (
         features.num_columns,

@@ -54,9 +54,7 @@ def measure(
 
     for frame in frames:
         tasks, workers = divide(frame.num_rows, 4 * len(counts), n_jobs)
-        for found in threads.run(
-            lambda task, frame=frame: count(rows_of(frame, *task)), tasks, workers
-        ):  # type: ignore[misc]
+        for found in threads.run(count, [rows_of(frame, *task) for task in tasks], workers):
             counts = [total + part for total, part in zip(counts, found, strict=True)]
     rows = counts[-1].sum()
     if not rows:

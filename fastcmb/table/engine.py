@@ -11,7 +11,7 @@ from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import FEATURE, GRID, PAIR, PLAN, search_tree
 from fastcmb.kernels.memory import address_of, aligned_zeros
-from fastcmb.kernels.score import ROW, bin_rows, score_rows, value_rows
+from fastcmb.kernels.score import ROW, bin_rows, score_rows, sums_width, value_rows
 from fastcmb.kernels.terms import term_rows
 from fastcmb.kernels.vocabulary import Vocabulary
 from fastcmb.table.parts import Feature, Term
@@ -71,7 +71,7 @@ def lay_out(features: Sequence[Feature], terms: Sequence[Term], base: np.ndarray
         np.array(rows, FEATURE),
         np.array(pairs, PAIR),
         np.concatenate([*numbers, np.zeros(SMALL_TABLE)]),
-        np.ascontiguousarray(points.T, np.int64),
+        points.astype(np.int64),
     )
 
 
@@ -82,7 +82,7 @@ class _Bench:
         self.scanner = Scanner(
             [feature.reading for feature in engine.features], engine.vocabularies
         )
-        sums = 8 * ROW * engine.outputs
+        sums = 8 * ROW * sums_width.py_func(engine.outputs)
         self._memory = aligned_zeros(
             sums + 4 * ROW * int((engine.layout.features["slot"] >= 0).sum())
         )
@@ -101,7 +101,7 @@ class Engine:
     ) -> None:
         self.features = features
         self.layout = layout = lay_out(features, terms, np.zeros(1) if base is None else base)
-        self.outputs, cells = layout.points.shape
+        self.outputs = layout.points.shape[1]
         self.vocabularies = [
             Vocabulary.fixed(feature.bins_by_key, feature.missing_bin + 1, not feature.exact)
             if feature.cuts is None
@@ -115,10 +115,11 @@ class Engine:
             len(layout.pairs),
         )
         self._plan = np.array(
-            [(*fields, address_of(layout.numbers), address_of(layout.points), cells, self.outputs)],
+            [(*fields, address_of(layout.numbers), address_of(layout.points), self.outputs)],
             PLAN,
         )
         self._address = address_of(self._plan)
+        self._width = (len(features) + 2 * len(layout.pairs) + 1) * self.outputs
         self._idle: list[_Bench] = []
 
     def score(
@@ -148,8 +149,7 @@ class Engine:
             )
             return counts
 
-        width = (len(self.features) + 2 * len(self.layout.pairs) + 1) * self.outputs
-        for counts in self._spread(work, frame, width, n_jobs):
+        for counts in self._spread(work, frame, self._width, n_jobs):
             if gaps is not None:
                 gaps += counts
 
@@ -173,7 +173,7 @@ class Engine:
     def values(
         self, frame: Frame, n_jobs: int | None = None, out: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return ``features x rows`` floats: numbers, NaN if missing, and the bins of categories."""
+        """Return ``features x rows`` floats: numbers, NaN if missing, and categories' bins."""
         values = np.empty((len(self.features), frame.num_rows)) if out is None else out
 
         def work(bench: _Bench, part: Frame, epoch: int, start: int) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from fastcmb.columns.arrays import coded
 from fastcmb.columns.frames import Frame
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.memory import address_of
@@ -144,17 +145,8 @@ class Reasoner:
         for frame in frames:
             ranks = self._values.of(frame, top, n_jobs)
             ranks -= 1
-            batches.append(pa.record_batch([self._column(row) for row in ranks], schema))
+            batches.append(pa.record_batch([coded(row, self._words) for row in ranks], schema))
         return pa.Table.from_batches(batches, schema)
-
-    def _column(self, indices: np.ndarray) -> pa.Array:
-        buffers = [
-            pa.py_buffer(np.packbits(indices >= 0, bitorder="little")),
-            pa.py_buffer(np.maximum(indices, 0, out=indices)),
-        ]
-        return pa.DictionaryArray.from_arrays(
-            pa.Array.from_buffers(pa.int32(), len(indices), buffers), self._words, safe=False
-        )
 
 
 def _one_category_a_bin(feature: Feature) -> tuple[Feature, np.ndarray]:

@@ -61,4 +61,5 @@ class Grid:
             )
 
         body = "\n".join(line("td", row) for row in self.rows)
-        return f"<table>\n<thead>{line('th', self.header)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+        head = line("th", self.header)
+        return f"<table>\n<thead>{head}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"

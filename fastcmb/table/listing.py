@@ -62,7 +62,11 @@ def grid(table: "VoteTable", most: int | None, only: Container[str] | None = Non
         return [*(f"{value:+.{digits}f}" for value in points), share, rate]
 
     rows = [
-        ["base", "every row", *figures(table.base, table.profile and table.profile.scores.sum(0))]
+        [
+            "base",
+            "every row",
+            *figures(table.base, table.profile.scores.sum(0) if table.profile else None),
+        ]
     ]
     for index, name in enumerate(term_names(table.features, table.terms)):
         if only is not None and name not in only:

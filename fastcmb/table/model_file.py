@@ -45,7 +45,8 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
-            f"{about} has the newer format version {version}; this fastcmb reads up to {VERSION}: upgrade it"
+            f"{about} has the newer format version {version}; this fastcmb reads up to "
+            f"{VERSION}: upgrade it"
         )
     try:
         require(version == VERSION, f"its version is {version!r}")

@@ -22,7 +22,7 @@ class RowScorer:
     def __init__(self, engine: Engine, logistic: bool) -> None:
         layout = engine.layout
         self._logistic, self._single = logistic, engine.outputs == 1
-        self._points = layout.points[0].tolist() if self._single else layout.points.T
+        self._points = layout.points[:, 0].tolist() if self._single else layout.points
         self._features = [
             (
                 feature.name,

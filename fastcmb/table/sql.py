@@ -81,20 +81,46 @@ class _Dialect:
 _DIALECTS = {
     dialect.name: dialect
     for dialect in (
-        _Dialect("duckdb", '"', "CAST({} AS DOUBLE)", "trim(CAST({} AS VARCHAR), ' ')", "isnan({})", "epoch_us({})", "([{}])[1 + {}]"),
         _Dialect(
-            "postgresql", '"', "CAST({} AS float8)", "btrim(CAST({} AS text) COLLATE \"C\", ' ')", "{} = 'NaN'",
-            "(EXTRACT(EPOCH FROM {}) * 1000000)", "(ARRAY[{}])[1 + {}]",
+            "duckdb",
+            '"',
+            "CAST({} AS DOUBLE)",
+            "trim(CAST({} AS VARCHAR), ' ')",
+            "isnan({})",
+            "epoch_us({})",
+            "([{}])[1 + {}]",
+        ),
+        _Dialect(
+            "postgresql",
+            '"',
+            "CAST({} AS float8)",
+            "btrim(CAST({} AS text) COLLATE \"C\", ' ')",
+            "{} = 'NaN'",
+            "(EXTRACT(EPOCH FROM {}) * 1000000)",
+            "(ARRAY[{}])[1 + {}]",
         ),
         # SQLite reads an unknown name in double quotes as text; in backticks it is an error.
         _Dialect(
-            "sqlite", "`", "CAST({} AS REAL)", "trim({}, ' ')", "",
+            "sqlite",
+            "`",
+            "CAST({} AS REAL)",
+            "trim({}, ' ')",
+            "",
             "(strftime('%s', {0}) * 1000000 + substr(strftime('%f', {0}), 4) * 1000)",
-            "json_extract('[{}]', '$[' || ({}) || ']')", "MIN(MAX({}, -700), 700)",
+            "json_extract('[{}]', '$[' || ({}) || ']')",
+            "MIN(MAX({}, -700), 700)",
         ),
-        _Dialect("spark", "`", "CAST({} AS DOUBLE)", "trim(CAST({} AS STRING))", "isnan({})", "unix_micros(CAST({} AS TIMESTAMP))", "array({})[{}]"),
+        _Dialect(
+            "spark",
+            "`",
+            "CAST({} AS DOUBLE)",
+            "trim(CAST({} AS STRING))",
+            "isnan({})",
+            "unix_micros(CAST({} AS TIMESTAMP))",
+            "array({})[{}]",
+        ),
     )
-}  # fmt: skip
+}
 DIALECTS = tuple(_DIALECTS)
 
 
@@ -123,7 +149,8 @@ def _case(sql: _Dialect, feature: Feature, results: Sequence[str]) -> str:
         words = sorted({"", "nan", *map(key_of, feature.missing)})
         is_text = f"typeof({column}) = 'text' AND " * (sql.name == "sqlite")
         branches.append(
-            f"WHEN {is_text}{sql.key(column, False, words)} IN ({', '.join(map(sql.literal, words))}) THEN {missing}"
+            f"WHEN {is_text}{sql.key(column, False, words)} IN "
+            f"({', '.join(map(sql.literal, words))}) THEN {missing}"
         )
     if sql.name == "sqlite":  # it reads any other word as 0; leave that row without a score
         wrong = (

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns.frames import Frame, locate, open_source
+from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source
 from fastcmb.columns.labels import find_class
 from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table import drift, listing, model_file, sql
@@ -108,7 +108,7 @@ class VoteTable:
         require(reach < _MOST_POINTS, "the points are too large or not numbers")
         require(cells <= _MOST_CELLS, f"the table has more than {_MOST_CELLS:,} cells")
         if (profile := self.profile) is not None:
-            shapes = [(feature.n_bins, count) for feature in self.features]
+            shapes: list[tuple[int, ...]] = [(feature.n_bins, count) for feature in self.features]
             shapes += [(*term.points.shape[:-1], count) for term in self.terms]
             shapes.append((len(profile.score_cuts) + 1, count))
             parts = [*profile.features, *profile.terms, profile.scores]
@@ -139,6 +139,10 @@ class VoteTable:
     def feature_names(self) -> list[str]:
         """The columns that scoring needs."""
         return [feature.name for feature in self.features]
+
+    @functools.cached_property
+    def _matrix_columns(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        return tuple(locate(self.columns, self.feature_names)), tuple(self.feature_names)
 
     @functools.cached_property
     def engine(self) -> Engine:
@@ -176,13 +180,16 @@ class VoteTable:
                 return [X.select(self.feature_names)], X.num_rows
             except KeyError:
                 pass  # the general path names what is absent or there twice
+        if is_plain_matrix(X) and X.shape[1] == len(self.columns):
+            return [Matrix(X, *self._matrix_columns)], len(X)
         source = open_source(X)
         if source.named:
             return source.frames(self.feature_names, None, on_device), source.rows
         names = self.columns or self.feature_names
         if len(source.names) != len(names):
             raise ValueError(
-                f"X has {len(source.names)} features, but the model is expecting {len(names)} features as input"
+                f"X has {len(source.names)} features, but the model is expecting "
+                f"{len(names)} features as input"
             )
         return source.frames(self.feature_names, names, on_device), source.rows
 
@@ -256,7 +263,7 @@ class VoteTable:
         """Name the terms that raised each row's score most above the training average.
 
         Returns the dictionary columns ``reason_1`` to ``reason_<top>``, with entries such as
-        ``"poutcome = success"``. A row with fewer such terms has nulls. ``label`` is as in `explain`.
+        ``"poutcome = success"``. A row with fewer has nulls. ``label`` is as in `explain`.
         """
         require(
             isinstance(top, Integral) and 1 <= top <= 100,
@@ -334,6 +341,9 @@ class VoteTable:
             _check_out(out, (len(out) if rows is None else rows, *tail))
         elif rows is not None:
             out = np.empty((rows, *tail))
+        if out is not None and isinstance(frames, list) and len(frames) == 1:
+            engine.score(frames[0], out, logistic, n_jobs)
+            return out
         parts, done = [np.empty((0, *tail))] if out is None else [], 0
         for frame in frames:
             stop = done + frame.num_rows

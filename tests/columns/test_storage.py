@@ -2,6 +2,7 @@ import datetime as dt
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -153,3 +154,29 @@ def test_what_readers_turn_categories_into():
     same(table_of([nominal("a", ["007", "1.50"])]), ["007", "1.50"], [7, 1.5])
     same(table_of([nominal("a", ["no", "yes"])]), ["Y"], ["anything else"])
     assert len(set(table_of([nominal("a", ["007", "7"])]).score({"a": ["007", "7"]}))) == 2
+
+
+def test_pandas_types_of_their_own():
+    days = pd.Series(pd.to_datetime(["1960-01-01", None, "2024-03-01"] * 1000))
+    table = table_of([numeric("a", [0], unit="timestamp")])
+    same(
+        table,
+        days,
+        days.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        days.dt.to_period("M"),
+        days.astype("category"),
+    )
+    words = pd.Series(["x", None, "".join(["y", "y"]), np.nan, "yy"] * 1000, dtype=object)
+    same(
+        table_of([nominal("a", ["x", "yy"])]),
+        words.tolist(),
+        words,
+        words.astype("string[python]"),
+        words.astype("category"),
+    )
+    same(
+        table_of([numeric("a", [1])]),
+        [0, 2],
+        pd.Series([0, 2], dtype="Sparse[int]"),
+        pd.Index([0, 2]),
+    )

@@ -1,4 +1,4 @@
-"""The GPU against the CPU engine. test_cuda.py runs this under the simulator and on any real GPU."""
+"""The GPU against the CPU. test_cuda.py runs this under the simulator and on any real GPU."""
 
 import numpy as np
 import pyarrow as pa
@@ -105,6 +105,7 @@ def test_a_table_too_large_for_shared_memory_and_integer_labels(random):
 
 
 def test_the_command_line(cli, campaign, tmp_path):
+    model = tmp_path / "m.json"
     pq.write_table(campaign[:100], data := tmp_path / "a.parquet")
     assert (
         cli(
@@ -117,7 +118,7 @@ def test_the_command_line(cli, campaign, tmp_path):
             "--device",
             "cuda",
             "-o",
-            model := tmp_path / "m.json",
+            model,
         )[0]
         == 0
     )

@@ -95,7 +95,8 @@ def test_asking_for_cuda_without_a_gpu_is_one_error():
         import sys, fastcmb
         model = fastcmb.CMBClassifier().fit({"a": [1, 2]}, [0, 1])
         assert "numba.cuda" not in sys.modules
-        for call in (lambda: model.table_.score({"a": [1]}, device="cuda"), lambda: model.set_params(device="cuda").fit({"a": [1, 2]}, [0, 1])):
+        score = lambda: model.table_.score({"a": [1]}, device="cuda")
+        for call in (score, lambda: model.set_params(device="cuda").fit({"a": [1, 2]}, [0, 1])):
             try:
                 call()
             except RuntimeError as error:

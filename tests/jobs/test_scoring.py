@@ -209,7 +209,10 @@ def test_in_a_pipe(ending, folder, scorecard, campaign):
 
 def test_an_error_on_a_stalled_pipe_lets_python_exit(folder):
     header, body = (folder / "in.csv").read_bytes().split(b"\n", 1)
-    code = "import fastcmb\ntry: fastcmb.score_file('model.json', '-', 'out.csv')\nexcept ValueError as error: print(error)"
+    code = (
+        "import fastcmb\ntry: fastcmb.score_file('model.json', '-', 'out.csv')\nexcept "
+        "ValueError as error: print(error)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as job:

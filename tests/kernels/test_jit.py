@@ -5,8 +5,14 @@ import pytest
 
 from tests.builders import ROOT, python
 
-SUM = "import numpy as np; from fastcmb.kernels import bandwidth as b; a = np.array([1, 6]); print(b.read_words(a.ctypes.data, 2))"
-LINK = "from fastcmb.kernels import link; print(link.logistic_of(2**40), len(link.logistic_of.stats.cache_hits))"
+SUM = (
+    "import numpy as np; from fastcmb.kernels import bandwidth as b; a = np.array([1, 6]); "
+    "print(b.read_words(a.ctypes.data, 2))"
+)
+LINK = (
+    "from fastcmb.kernels import link; print(link.logistic_of(2**40), "
+    "len(link.logistic_of.stats.cache_hits))"
+)
 
 
 @pytest.fixture

@@ -104,5 +104,8 @@ def test_garbage_under_nulls_is_ignored():
 
 def test_a_cpu_without_wide_vectors_gives_the_same_bits():
     table, data = random_case(2, 3000, 70, 40)
-    code = "from tests.builders import *; t, d = random_case(2, 3000, 70, 40); print(t.score(d).tobytes().hex())"
+    code = (
+        "from tests.builders import *; t, d = random_case(2, 3000, 70, 40); "
+        "print(t.score(d).tobytes().hex())"
+    )
     assert python(code, NUMBA_CPU_NAME="generic") == table.score(data).tobytes().hex()

@@ -80,12 +80,12 @@ def score_rows(
         near_points[i] = points[i]
     cuda.syncthreads()
     values, sums = cuda.local.array(DEPTH, np.float64), cuda.local.array(DEPTH, np.int64)
-    kept, cells = cuda.local.array((MOST_SLOTS, DEPTH), np.int32), len(points) // outputs
+    kept = cuda.local.array((MOST_SLOTS, DEPTH), np.int32)
     start = np.int64(cuda.blockIdx.x) * (THREADS * DEPTH) + cuda.threadIdx.x
     for first in range(start, rows, np.int64(cuda.gridDim.x) * (THREADS * DEPTH)):
         for k in range(outputs):
             for d in range(DEPTH):
-                sums[d] = _read(near_points, points, k * cells)
+                sums[d] = _read(near_points, points, k)
             for j in range(len(sources)):
                 source, feature = sources[j], features[j]
                 for d in range(DEPTH):
@@ -105,7 +105,9 @@ def score_rows(
                             feature["missing"],
                         )
                     if feature["points"] >= 0:
-                        sums[d] += _read(near_points, points, k * cells + feature["points"] + found)
+                        sums[d] += _read(
+                            near_points, points, (feature["points"] + found) * outputs + k
+                        )
                     if feature["slot"] >= 0:
                         kept[feature["slot"], d] = found
             for p in range(len(pairs)):
@@ -115,7 +117,8 @@ def score_rows(
                     sums[d] += _read(
                         near_points,
                         points,
-                        k * cells + pair["points"] + kept[one, d] * pair["stride"] + kept[other, d],
+                        (pair["points"] + kept[one, d] * pair["stride"] + kept[other, d]) * outputs
+                        + k,
                     )
             for d in range(DEPTH):
                 row, score = first + d * THREADS, sums[d] * GRID

@@ -45,7 +45,7 @@ def advance(
     scratch: int,
     out: int,
 ) -> None:
-    """Multiply the odds by one term's ``factors``, then sum gradient and curvature by the next's cells.
+    """Multiply the odds by one term's ``factors``, then sum gradients by the next one's cells.
 
     ``out`` gets the two sums for each cell, and has room for `COPIES` of a small histogram.
     """

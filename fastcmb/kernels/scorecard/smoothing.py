@@ -194,7 +194,7 @@ def smooth(
 def take_step(
     size: int, target_at: int, sums_at: int, points_at: int, factors_at: int, rate: float
 ) -> float:
-    """Move the points that share of the way to a target; return the step's size, as a change in deviance.
+    """Move the points that share of the way to a target; return the step's size in deviance.
 
     Where the odds are extreme the loss is far from quadratic, and a full Newton step would
     overshoot, so no cell moves by more than 1.5.

@@ -119,6 +119,8 @@ def axis_of(column: Observed, summary: Summary, exact: bool, direction: int) -> 
     shares, means = bins[:, 1] / bins[:, 1].sum(), bins[:, 2] / 2
     # Half by rank and half by value: a crowded range gets room, and so does the jump to a sentinel.
     ranks = np.cumsum(shares) - shares / 2
-    places = sum((scale - scale[0]) / (scale[-1] - scale[0] or 1) for scale in (ranks, means)) / 2
+    places = np.mean(
+        [(scale - scale[0]) / (scale[-1] - scale[0] or 1) for scale in (ranks, means)], 0
+    )
     present = column.moments["weight"].sum() / summary.masses.sum()
     return Axis(feature, places, np.append(shares * present, max(1 - present, 0)), direction)

@@ -70,7 +70,7 @@ class ScorecardClassifier(TableClassifier):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the table; the arguments are those of `CMBClassifier.fit`. A stream is held in memory."""
+        """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory."""
         source, names = self._open_training(X, y, sample_weight)
         if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
             raise ValueError(
@@ -124,7 +124,7 @@ class ScorecardClassifier(TableClassifier):
         if rates is None:
             return summary.masses
         if isinstance(rates, Real) and len(classes) == 2:
-            rates = {classes[positive]: rates, classes[1 - positive]: 1 - float(rates)}
+            rates = {classes[positive]: float(rates), classes[1 - positive]: 1 - float(rates)}
         shares = (
             {labels.find_class(classes, label): rate for label, rate in rates.items()}
             if isinstance(rates, Mapping)
@@ -132,7 +132,8 @@ class ScorecardClassifier(TableClassifier):
         )
         if set(shares) != set(range(len(classes))):
             raise ValueError(
-                f"base_rate must be a number for two classes, or give the share of each of {quote(classes)}"
+                "base_rate must be a number for two classes, or give the share of each "
+                f"of {quote(classes)}"
             )
         for rate in shares.values():
             check_range("base_rate", rate, 1e-9, 1 - 1e-9)
@@ -162,7 +163,8 @@ class ScorecardClassifier(TableClassifier):
             )
             if column.name in directions and (column.kind == NOMINAL or is_pair):
                 raise ValueError(
-                    f"monotone names {column.name!r}, whose categories have no order: declare it ordinal"
+                    f"monotone names {column.name!r}, whose categories have no order: "
+                    "declare it ordinal"
                 )
         return directions
 

@@ -1,6 +1,7 @@
 """From fitted pieces to a table that a person can read."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,9 +104,7 @@ def _alike(feature: Feature, rows: np.ndarray, with_gaps: bool) -> tuple[np.ndar
     rows = np.ascontiguousarray(rows.reshape(feature.n_bins, -1) + 0.0)
     keys: list[Any] = rows.view(f"V{rows.strides[0]}").ravel().tolist()
     if feature.cuts is not None or feature.kind == "ordinal":
-        runs = np.cumsum(
-            [0, *(a != b for a, b in zip(keys[: count - 1], keys[1:count], strict=True))]
-        )
+        runs = np.cumsum([0, *(a != b for a, b in itertools.pairwise(keys[:count]))])
         keys[:count] = runs.tolist()
     keys[count:] = [("gap", key if with_gaps else i) for i, key in enumerate(keys[count:])]
     firsts: dict[Any, tuple[int, int]] = {}
@@ -119,12 +118,12 @@ def _shrink(feature: Feature, tables: Sequence[np.ndarray]) -> tuple[Feature, np
         feature, np.hstack([table.reshape(feature.n_bins, -1) for table in tables]), False
     )
     count = groups[feature.missing_bin]
-    if feature.categories is None:
+    if feature.cuts is not None:
         return dataclasses.replace(
             feature, cuts=tuple(feature.cuts[i - 1] for i in firsts[1:count])
         ), firsts
     members: list[list[str]] = [[] for _ in range(count)]
-    for group, words in zip(groups.tolist(), feature.categories, strict=False):
+    for group, words in zip(groups.tolist(), feature.categories or (), strict=False):
         members[group] += words
     return dataclasses.replace(feature, categories=tuple(map(tuple, members))), firsts
 

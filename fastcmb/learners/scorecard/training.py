@@ -23,7 +23,7 @@ _PATTERN_ROWS = 1 << 17
 
 
 class Training:
-    """The fit of every scored class. With more than two, each is fitted against the rest in turn."""
+    """The fit of every scored class; of more than two, each is fitted against the rest in turn."""
 
     def __init__(
         self, data: Binned, masses: np.ndarray, scored: list[int], n_jobs: int | None
@@ -85,7 +85,7 @@ class Training:
 
         An oversampled extract, a customer listed often or large weights give rows with the same
         bins and the same outcome. Pearson's dispersion over the distinct rows tells those from
-        rows that merely look alike, and the likelihood is then divided by the mean number of copies.
+        rows that merely look alike; the likelihood is then divided by the mean number of copies.
         """
         data, hashes = self._data, np.zeros(len(self._data.labels), np.int64)
         for j in range(len(data.axes)):

@@ -237,7 +237,8 @@ def _in_place(
         )
     if high - low >= MOST_CLASSES:
         raise ValueError(
-            f"labels on the GPU must lie within {MOST_CLASSES} of each other; pass codes and their values"
+            f"labels on the GPU must lie within {MOST_CLASSES} of each other; pass codes "
+            "and their values"
         )
     classes = list(map(bool if labels.dtype.kind == "b" else int, range(low, high + 1)))
     return _Rows(readings, columns, dataclasses.replace(labels, values=classes), weights, low)

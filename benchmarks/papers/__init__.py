@@ -1,0 +1,1 @@
+"""Each paper's protocol. Those that leak are here alone, and say so."""
