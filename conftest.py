@@ -16,6 +16,8 @@ collect_ignore_glob = [
     path for path, module in _EXTRAS.items() if not importlib.util.find_spec(module)
 ]
 
+collect_ignore = ["tests/gpu/checks.py"]  # test_cuda.py runs it in a process of its own
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):

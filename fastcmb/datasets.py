@@ -25,7 +25,7 @@ _BANK_FILES = {
 _MOST_BYTES = 64 << 20
 
 # Each category's share of the customers, and what it adds to the log odds of a sale.
-_CATEGORIES = {
+_CATEGORIES: dict[str, dict[str, tuple[float, float]]] = {
     "job": {
         "office": (0.33, 0),
         "trade": (0.24, -0.4),

@@ -5,6 +5,8 @@ import numpy as np
 from fastcmb.kernels.cursor import (
     BOOL,
     COLUMN,
+    INT32,
+    INT64,
     LARGE_STRING,
     STRING,
     STRING_VIEW,
@@ -67,6 +69,7 @@ def _locate(cursor: Record, column: Record, start: int, rows: int) -> None:
         sizes = pointer(buffers[column.buffers] if column.buffers else cursor.bits, np.int64)
         for i in range(rows):
             view = column.data + 16 * (first + i)
+            prefetch(view + 4096)
             # A null's view may hold anything, so it must not pick a buffer.
             length = peek(view, np.int32) * (bits[i >> 3] >> (i & 7) & 1)
             outside = -np.int64(length > 12)
@@ -79,7 +82,14 @@ def _locate(cursor: Record, column: Record, start: int, rows: int) -> None:
     narrow, large = pointer(column.data, np.int32), pointer(column.data, np.int64)
     last_safe = (large[end] if wide else narrow[end]) - _SHORT
     text = column.text
-    for i in range(rows):
+    whole, stored = rows & -LANES, INT64 if wide else INT32
+    for i in range(0, whole, LANES):
+        fetch_ahead((stored, column.data, 4 + 4 * wide), first + i)
+        begins = load_as(stored, column.data, first + i, np.int64)
+        spans = load_as(stored, column.data, first + i + 1, np.int64) - begins
+        store(starts, i, begins + text)
+        store(lengths, i, where(begins > last_safe, spans * -1 - 1, spans))
+    for i in range(whole, rows):
         begin = large[first + i] if wide else narrow[first + i]
         length = (large[first + i + 1] if wide else narrow[first + i + 1]) - begin
         starts[i] = text + begin

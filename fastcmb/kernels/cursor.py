@@ -9,7 +9,7 @@ from fastcmb.kernels.memory import Record, call, layout, pointer, record
 BLOCK = 2048
 
 # How values are stored. The first ten are positions in STORED_TYPES.
-INT64, UINT64, FLOAT64 = map(STORED_TYPES.index, ("int64", "uint64", "float64"))
+INT32, INT64, UINT64, FLOAT64 = map(STORED_TYPES.index, ("int32", "int64", "uint64", "float64"))
 BOOL, STRING, LARGE_STRING, STRING_VIEW, NULL = range(len(STORED_TYPES), len(STORED_TYPES) + 5)
 
 #: One column of the current chunk. Its value is the stored one ``* multiplier / divisor``.

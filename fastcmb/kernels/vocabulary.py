@@ -133,6 +133,7 @@ class Vocabulary:
         weakref.finalize(
             self, free, self._record, ("slots", "hashes", "ends", "text")
         ).atexit = False
+        self._codes = np.zeros(0, np.int32)
         self._extend([b""])
 
     @classmethod
@@ -145,7 +146,12 @@ class Vocabulary:
         if len(self) != len(keys):
             raise ValueError("two keys of a vocabulary differ only in letter case")
         self._codes = np.array([codes[key] for key in keys], np.int32)
-        self._record[["codes", "missing", "unseen"]] = address_of(self._codes), codes[""], unseen
+        fields = self._record[0]
+        fields["codes"], fields["missing"], fields["unseen"] = (
+            address_of(self._codes),
+            codes[""],
+            unseen,
+        )
         return self
 
     def _extend(self, keys: list[bytes]) -> None:

@@ -159,7 +159,7 @@ def test_a_full_disk_leaves_the_old_output(folder):
         [
             "sh",
             "-c",
-            'ulimit -f 20; exec "$@"',
+            'ulimit -f 20; PYTHONDONTWRITEBYTECODE=1 exec "$@"',
             "sh",
             *COMMAND,
             "model.json",

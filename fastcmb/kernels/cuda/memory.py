@@ -97,7 +97,7 @@ def value_of(source: Any, row: int) -> float:
 
 
 @device_function
-def code_of(source: Any, value: float, missing: int) -> int:
+def code_of(source: Any, value: float, missing: int) -> Any:
     """Translate a `SOURCE`'s value; one that is no entry is ``missing``."""
     entry = value - source["base"]
     if not 0 <= entry < source["size"] or entry != np.int64(entry):

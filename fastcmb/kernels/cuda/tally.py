@@ -75,8 +75,8 @@ def add_moments(sources: Any, columns: Any, sentinels: Any, rows: int, slab: int
     origin = cuda.shared.array(1, np.float64)
     column, even = columns[cuda.blockIdx.x], 2 * np.int64(cuda.blockIdx.z)
     source, labels = sources[column[0]], sources[LABELS]
-    start = np.int64(cuda.blockIdx.y) * slab + cuda.threadIdx.x
-    stop = min((np.int64(cuda.blockIdx.y) + 1) * slab, rows)
+    start = cuda.blockIdx.y * slab + cuda.threadIdx.x
+    stop = min((cuda.blockIdx.y + 1) * slab, rows)
     origin[0] = np.inf
     cuda.syncthreads()
     for row in range(start, stop, THREADS):  # an observed value, so that the sums do not cancel
@@ -127,7 +127,7 @@ def add_counts(sources: Any, columns: Any, rows: int, slab: int, out: Any) -> No
     for i in range(cuda.threadIdx.x, _COUNTS, THREADS):
         counts[i], masses[i % _WEIGHTED_COUNTS] = 0, 0.0
     cuda.syncthreads()
-    copy, start = cuda.threadIdx.x % max(copies, 1), np.int64(cuda.blockIdx.y) * slab
+    copy, start = cuda.threadIdx.x % max(copies, 1), cuda.blockIdx.y * slab
     for row in range(start + cuda.threadIdx.x, min(start + slab, rows), THREADS):
         code, group = (
             code_of(source, value_of(source, row), source["size"]),

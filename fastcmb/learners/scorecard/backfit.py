@@ -1,5 +1,7 @@
 """Fit one class's pieces in turn, each to what the others leave unexplained."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -7,13 +9,19 @@ from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.gradients import COPIES, MOST_COPIED, ROWS, STRIP, advance
-from fastcmb.kernels.scorecard.smoothing import N_PRIORS, smooth, take_step
+from fastcmb.kernels.scorecard.smoothing import N_PRIORS, PRIORS, smooth, take_step
 from fastcmb.learners.scorecard.pieces import Binned, Coarse, Piece
 
 _SHARD_ROWS = 1 << 16
 _MOST_SHARDS = 16
 _PRIOR_TERMS = 8  # the even mixture counts as this many features when the mixture is learnt
 _PINNED = 0.0, 1e9  # the gradient and curvature of a cell that must stay at 0
+
+
+def _mixture(chances: Iterable[np.ndarray]) -> np.ndarray:
+    """Let terms teach each other how strong an effect to expect: empirical Bayes."""
+    seen = sum(chances, np.full(N_PRIORS, _PRIOR_TERMS / N_PRIORS))
+    return seen / seen.sum()
 
 
 class Backfit:
@@ -50,8 +58,10 @@ class Backfit:
         self._stepped: Piece | None = None
 
     def expect_pairs(self, chance: float) -> None:
-        """Set the prior chance that a pair has any effect."""
-        self._mixtures[1] = chance / N_PRIORS
+        """Set the prior chance that a pair has any effect; those found say what it is like."""
+        self._mixtures[1] = chance * _mixture(
+            piece.chances * (PRIORS.any(1)) for piece in self.pairs
+        )
         self._mixtures[1, 0] += 1 - chance
 
     def coarse(self, j: int) -> Coarse:
@@ -136,9 +146,5 @@ class Backfit:
             self.propose(piece)
             moved += self.accept(piece, rate)
         self.catch_up()
-        # Features teach each other how strong an effect to expect: empirical Bayes.
-        seen = sum(
-            (piece.chances for piece in self.singles), np.full(N_PRIORS, _PRIOR_TERMS / N_PRIORS)
-        )
-        self._mixtures[0] = seen / seen.sum()
+        self._mixtures[0] = _mixture(piece.chances for piece in self.singles)
         return moved
