@@ -17,7 +17,9 @@ from fastcmb.kernels.jit import inline, inner
 from fastcmb.kernels.lanes import (
     LANES,
     SMALL_TABLE,
+    Vector,
     count,
+    halves,
     load_as,
     load_bits,
     load_many,
@@ -101,6 +103,43 @@ def _locate(cursor: Record, column: Record, start: int, rows: int) -> None:
             store(lengths, i, where(load_bits(cursor.bits, i), found, blank))
 
 
+@inline
+def _slot_of(text: int, length: int, ones: int, slots: int, multiplier: int) -> tuple[Vector, int]:
+    """Return a short text padded with zeros, and the address of its slot."""
+    spelling = load_many(pointer(text, np.int64), 0, 4) & load_many(
+        pointer(ones - length, np.int64), 0, 4
+    )
+    low, high = halves(spelling)
+    mixed = multiply_add(multiply_add(high, 0x01000193, low), multiplier, 0)
+    return spelling, slots + (mixed >> 64 - _SLOT_BITS & (1 << _SLOT_BITS) - 1) * _SLOT
+
+
+@inline
+def _match_known(
+    starts: Pointer,
+    lengths: Pointer,
+    i: int,
+    rows: int,
+    ones: int,
+    slots: int,
+    multiplier: int,
+    out: Pointer,
+) -> int:
+    """Code rows from ``i`` on while their spellings are remembered; return where that ends."""
+    while i < rows and np.uint64(lengths[i]) <= np.uint64(_SHORT):
+        prefetch(starts[i] + 2048)
+        spelling, slot = _slot_of(starts[i], lengths[i], ones, slots, multiplier)
+        fields = pointer(slot + _SHORT, np.int64)
+        if (
+            count(spelling != load_many(pointer(slot, np.int64), 0, 4))
+            or fields[0] != lengths[i] + 1
+        ):
+            break
+        out[i] = fields[1]
+        i += 1
+    return i
+
+
 @inner
 def _match(cursor: Record, reader: Record, rows: int, out: Pointer) -> None:
     """Code the located texts, asking the vocabulary once for each short spelling.
@@ -115,36 +154,25 @@ def _match(cursor: Record, reader: Record, rows: int, out: Pointer) -> None:
     ones = cursor.raw + _SHORT  # the 32 bytes from ``ones - length`` keep ``length`` bytes
     fill_bytes(cursor.raw, 255, _SHORT)
     fill_bytes(ones, 0, _SHORT)
-    multiplier = multiply_add(GOLDEN, 2 * reader.reseeds + 1, 0)
-    for i in range(rows):
+    i = 0
+    while True:
+        multiplier = multiply_add(GOLDEN, 2 * reader.reseeds + 1, 0)
+        i = _match_known(starts, lengths, i, rows, ones, slots, multiplier, out)
+        if i == rows:
+            return
         text, length = starts[i], lengths[i]
-        prefetch(text + 1024)
+        out[i] = code = find(vocabulary, text, length ^ length >> 63)
+        i += 1
         if np.uint64(length) > np.uint64(_SHORT):
-            out[i] = find(vocabulary, text, length ^ length >> 63)
             continue
-        tail = peek(text + (length - 8 if length > 8 else 0), np.int64)
-        keep = peek(ones - length, np.int64)
-        mixed = multiply_add(tail & keep, 0x01000193, peek(text, np.int64) & keep ^ length)
-        slot = (
-            slots
-            + (multiply_add(mixed, multiplier, 0) >> 64 - _SLOT_BITS & (1 << _SLOT_BITS) - 1)
-            * _SLOT
-        )
+        spelling, slot = _slot_of(text, length, ones, slots, multiplier)
         fields = pointer(slot + _SHORT, np.int64)
-        spelling = load_many(pointer(text, np.int64), 0, 4)
-        spelling = spelling & load_many(pointer(ones - length, np.int64), 0, 4)
-        differs = count(spelling != load_many(pointer(slot, np.int64), 0, 4))
-        if differs == 0 and fields[0] == length + 1:
-            out[i] = fields[1]
-            continue
-        out[i] = find(vocabulary, text, length)
         if fields[0] and reader.reseeds < _MOST_RESEEDS:
             reader.reseeds += 1
-            multiplier = multiply_add(GOLDEN, 2 * reader.reseeds + 1, 0)
             fill_bytes(slots, 0, _SLOT << _SLOT_BITS)
         else:
             store(pointer(slot, np.int64), 0, spelling)
-            fields[0], fields[1] = length + 1, out[i]
+            fields[0], fields[1] = length + 1, code
 
 
 @inner

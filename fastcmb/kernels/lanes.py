@@ -218,6 +218,22 @@ def count(typing: Any, mask: Any) -> Any:
     return types.int64(mask), build
 
 
+@intrinsic
+def halves(typing: Any, words: Any) -> Any:
+    """Fold four 64-bit words into two, for hashing; equal words do not cancel."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        low, high = (_shuffle(builder, args[0], args[0], lanes) for lanes in ((0, 1), (2, 3)))
+        folded = builder.add(low, builder.add(high, high))
+        return context.make_tuple(
+            builder,
+            signature.return_type,
+            [builder.extract_element(folded, _INT32(i)) for i in (0, 1)],
+        )
+
+    return types.UniTuple(types.int64, 2)(words), build
+
+
 def _reduction(combine: Any) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
