@@ -18,7 +18,7 @@ from fastcmb.columns.summary import (
     moments_of,
 )
 
-NUMERIC, BOOLEAN, ORDINAL, NOMINAL = KINDS = ("numeric", "boolean", "ordinal", "nominal")
+NUMERIC, BOOLEAN, ORDINAL, NOMINAL = "numeric", "boolean", "ordinal", "nominal"
 
 #: Text with more distinct values than this can be numeric, or an identifier.
 FEW_VALUES = 20

@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,12 @@ def divide(rows: int, width: int, n_jobs: int | None) -> tuple[list[tuple[int, i
 def rows_of(frame: Frame, start: int, stop: int) -> Frame:
     """Slice a frame, unless the range is all of it."""
     return frame if stop - start == frame.num_rows else frame.slice(start, stop - start)
+
+
+def parts_of(frame: Frame, step: int) -> Iterator[Frame]:
+    """Slice a frame into runs of rows. Arrow would overrun the end of one without columns."""
+    for start in range(0, frame.num_rows, step):
+        yield rows_of(frame, start, min(start + step, frame.num_rows))
 
 
 class Scanner:

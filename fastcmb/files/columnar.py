@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fastcmb.columns.scanner import parts_of
 from fastcmb.files.opened import OpenFile
 
 _BATCH_CELLS = 6 << 20
@@ -89,4 +90,4 @@ class IpcFile(OpenFile):
         for batch in batches:
             picked = batch.select(at)
             picked.validate(full=True)
-            yield from (picked.slice(start, size) for start in range(0, picked.num_rows, size))
+            yield from parts_of(picked, size)

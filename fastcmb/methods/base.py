@@ -18,8 +18,6 @@ from fastcmb.extras import need
 from fastcmb.learners.base import TableInput, by_class, estimator
 from fastcmb.methods.preparation import Preparation
 
-_FEWEST_TO_HOLD_OUT = 10
-
 
 @estimator
 class _Seeded(TableInput):
@@ -38,7 +36,11 @@ class Prepared(_Seeded):
         options, batches = FeatureOptions.of(self, names), list(batches_of(source, names, y, None))
         summary = by_class(survey(batches, options, self.n_jobs, sample_rows=0))
         labels.require_two(summary.labels)
-        self.preparation_ = Preparation(summary, decide_kinds(summary, options), options.exact)
+        findings = decide_kinds(summary, options)
+        self.preparation_, self.left_out_ = (
+            Preparation(summary, findings, options.exact),
+            findings.left_out,
+        )
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
         positions, coder = {name: j for j, name in enumerate(names)}, labels.LabelCoder()
@@ -91,12 +93,14 @@ class PreparedClassifier(ClassifierMixin, Prepared):
 
 
 def hold_out(truth: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Split rows class by class. A class too small to split is on both sides."""
+    """Split rows class by class. Each side gets some of every class."""
     random, kept, held = np.random.default_rng(seed), [], []
     for k in np.unique(truth):
         rows = random.permutation(np.flatnonzero(truth == k))
-        cut = max(round(share * len(rows)), 1)
-        kept.append(rows[cut:] if len(rows) >= _FEWEST_TO_HOLD_OUT else rows)
+        if len(rows) < 2:
+            raise ValueError("a class has too few rows to hold some out: 1 sample is left to split")
+        cut = min(max(round(share * len(rows)), 1), len(rows) - 1)
+        kept.append(rows[cut:])
         held.append(rows[:cut])
     return np.sort(np.concatenate(kept)), np.sort(np.concatenate(held))
 

@@ -12,6 +12,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from fastcmb.table.gpu import names_gpu
+
 _FILTERS = (32, 16, 8)
 _POOL = 2
 _GATE_PENALTY = 1e-3  # closes the gates of inputs that earn nothing
@@ -67,9 +69,7 @@ class Network(nn.Module):
 @contextlib.contextmanager
 def running_on(device: str, threads: int) -> Iterator[None]:
     """Check the device, and hold PyTorch to a number of threads."""
-    if device not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
-    if device == "cuda" and not torch.cuda.is_available():
+    if names_gpu(device) and not torch.cuda.is_available():
         raise RuntimeError(
             "device='cuda' needs an NVIDIA GPU and a CUDA build of PyTorch, and none was found"
         )

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns.frames import Frame
 from fastcmb.extras import need
@@ -36,6 +37,7 @@ class PowellVotingClassifier(PreparedClassifier):
     estimators : list, optional
         Classifiers, or (name, classifier) pairs. Each gets standardised numbers and dummies.
         By default k-NN, CatBoost and a random forest, which need the ``ensemble`` extra.
+        To tune members, search over lists of them: they have no nested parameters.
     method : {"powell", "nelder-mead"}, default="powell"
     resampling : {None, "undersample", "smote"}, default=None
         Applied to each member's training rows only.
@@ -128,7 +130,9 @@ class PowellVotingClassifier(PreparedClassifier):
 
     def member_probabilities(self, X: Any) -> np.ndarray:
         """Return the ``members x rows x classes`` probabilities that the vote averages."""
-        return np.concatenate([self._votes(block) for block in self.preparation_.blocks(X)], axis=1)
+        check_is_fitted(self)
+        nothing = np.empty((len(self.estimators_), 0, len(self.classes_)))
+        return np.concatenate([nothing, *map(self._votes, self.preparation_.blocks(X))], axis=1)
 
     def _probabilities(self, frame: Frame) -> np.ndarray:
         return np.average(self._votes(frame), 0, self.weights_)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastcmb.columns.frames import Frame
 from fastcmb.columns.kinds import ORDINAL, Findings
+from fastcmb.columns.scanner import parts_of
 from fastcmb.columns.summary import Summary, moments_of, pool_moments
 from fastcmb.table.parts import Feature
 from fastcmb.table.vote_table import VoteTable
@@ -29,11 +30,7 @@ class Preparation:
         self._reader = VoteTable(
             (0, 1), 1, "identity", np.zeros(1), features, (), columns=tuple(summary.columns)
         )
-        self.columns, self.names, self.left_out = (
-            self._reader.columns,
-            self._reader.feature_names,
-            findings.left_out,
-        )
+        self.columns, self.names = self._reader.columns, self._reader.feature_names
         self._ordinal = {
             j: len(column.categories)
             for j, column in enumerate(findings.columns)
@@ -78,7 +75,7 @@ class Preparation:
         """Yield a table in parts small enough to widen to ``width`` more columns."""
         step = max(_BLOCK_CELLS // (len(self.owners) + width + 1), 256)
         for frame in self._reader.frames(X)[0]:
-            yield from (frame.slice(start, step) for start in range(0, frame.num_rows, step))
+            yield from parts_of(frame, step)
 
     def values(self, frames: Sequence[Frame], n_jobs: int | None) -> np.ndarray:
         """Read frames that hold the features in order."""
@@ -108,5 +105,7 @@ class Preparation:
             -_MOST_DEVIATIONS,
             _MOST_DEVIATIONS,
         )
-        matrix = np.hstack([numbers, np.isnan(values[:, self._flagged]), ones], dtype=np.float32)
+        matrix = np.hstack(
+            [numbers, ~np.isfinite(values[:, self._flagged]), ones], dtype=np.float32
+        )
         return matrix if matrix.shape[1] else np.zeros((len(values), 1), np.float32)

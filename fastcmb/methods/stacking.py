@@ -62,9 +62,9 @@ class BootstrapStackingClassifier(PreparedClassifier):
             truth[first],
         ).estimators_
         votes, truth = self._votes(values[second]), truth[second]
-        train, held = hold_out(truth, 0.25, seed)
 
         def loss(strength: float) -> float:
+            train, held = hold_out(truth, 0.25, seed)
             return log_loss(
                 truth[held],
                 LogisticRegression(C=strength, max_iter=1000)
@@ -72,9 +72,8 @@ class BootstrapStackingClassifier(PreparedClassifier):
                 .predict_proba(votes[held]),
             )
 
-        self.final_estimator_ = LogisticRegression(C=min(_STRENGTHS, key=loss), max_iter=1000).fit(
-            votes, truth
-        )
+        strength = min(_STRENGTHS, key=loss) if np.bincount(truth).min() > 1 else _STRENGTHS[2]
+        self.final_estimator_ = LogisticRegression(C=strength, max_iter=1000).fit(votes, truth)
 
     def _votes(self, values: np.ndarray) -> np.ndarray:
         matrix = _for_trees(self._responses(values))

@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns.frames import Frame
+from fastcmb.columns.scanner import parts_of
 from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import LANES
 from fastcmb.kernels.memory import address_of
@@ -18,6 +19,7 @@ from fastcmb.methods.base import Calibration, PreparedClassifier, hold_out
 
 _MOST_ROWS = 250_000  # for the scorecard and the calibration
 _CALIBRATION_SHARE = 0.15
+_FEWEST_KEPT = 200  # a very rare class does not cut the others down below this
 _TASK_ROWS = 256
 _LOGGED_EVERY = 25
 
@@ -86,11 +88,12 @@ class TSNESVMClassifier(PreparedClassifier):
                 nominal=self.preparation_.categories, random_state=seed, n_jobs=self.n_jobs
             )
             self._scorecard = learner.fit(values[train], truth[train]).table_
-        each = min(np.bincount(truth[train]).min(), int(self.max_samples) // len(self.classes_))
+        counts = np.bincount(truth[train])
+        each = min(max(counts.min(), _FEWEST_KEPT), int(self.max_samples) // len(counts))
         chosen = np.concatenate(
             [
-                random.choice(train[truth[train] == k], each, replace=False)
-                for k in range(len(self.classes_))
+                random.choice(train[truth[train] == k], min(each, count), replace=False)
+                for k, count in enumerate(counts)
             ]
         )
         chosen = random.permutation(
@@ -114,10 +117,8 @@ class TSNESVMClassifier(PreparedClassifier):
 
     def _sampled(self, frames: Sequence[Frame], rows: np.ndarray) -> np.ndarray:
         """Read some rows, a block at a time."""
-        parts, done, step = [], 0, 1 << 16
-        for block in (
-            frame.slice(start, step) for frame in frames for start in range(0, frame.num_rows, step)
-        ):
+        parts, done = [], 0
+        for block in (part for frame in frames for part in parts_of(frame, 1 << 16)):
             first, last = np.searchsorted(rows, [done, done + block.num_rows])
             parts.append(self._values(block)[rows[first:last] - done])
             done += block.num_rows

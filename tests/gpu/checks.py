@@ -126,6 +126,13 @@ def test_the_command_line(cli, campaign, tmp_path):
     assert gpu[1] == cpu[1] and gpu[2].splitlines()[1:] == cpu[2].splitlines()[1:]
 
 
+def test_a_table_without_features():
+    assert (
+        table_of([]).score(pa.table({"a": [1, 2]}), device="cuda").tolist()
+        == [table_of([]).base[0]] * 2
+    )
+
+
 def test_bad_input_is_named():
     table, column = table_of([nominal("a", ["x"])]), send(np.zeros(3))
     with pytest.raises(TypeError, match="codes and their values"):

@@ -118,3 +118,23 @@ def test_a_missing_extra_names_its_install_command(model, module, extra, campaig
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf'pip install ".\[{extra}\]"'):
         model.fit(campaign[:200], "y")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TSNESVMClassifier(n_iter=30),
+        BootstrapStackingClassifier(n_estimators=5),
+        PowellVotingClassifier(MEMBERS[:1]),
+    ],
+)
+def test_no_usable_feature_still_gives_a_row_for_each_row(model):
+    assert model.fit({"a": [1.0] * 40}, [0, 1] * 20).predict({"a": [1.0, 2.0]}).shape == (2,)
+
+
+def test_a_rare_class_is_neither_leaked_nor_allowed_to_starve_the_rest(random):
+    X, y = random.normal(size=(600, 4)), np.arange(600) < 9
+    assert BootstrapStackingClassifier(n_estimators=50).fit(X, y).predict_proba(
+        random.normal(size=(600, 4))
+    )[:, 1].mean() == pytest.approx(0.015, abs=0.007)
+    assert len(TSNESVMClassifier(n_iter=30).fit(X, y).embedding_) > 200

@@ -14,6 +14,7 @@ from fastcmb.learners.scorecard.pieces import Piece
 _MOST_FEATURES = 32
 _SCREENED_ROWS = 1 << 17
 _MOST_TESTED = 25  # in a round
+_PLENTY = 1500  # the information, in curvature, that eight separate curves need
 _LEAST_STATISTIC = 5  # the best of many splits gets this by chance
 _LEAST_CHANCE = 0.3  # the posterior chance of an effect at which a pair is kept
 
@@ -68,13 +69,26 @@ def _screen(
     ]
 
 
+def _quantile_groups(axis: Axis, count: int) -> np.ndarray:
+    """Group the ordered bins, from 1, into about ``count`` equal parts; the others are group 0."""
+    shares = axis.shares[: len(axis.places)]
+    parts = np.minimum((np.cumsum(shares) - shares / 2) / shares.sum() * count, count - 1).astype(
+        int
+    )
+    return np.append(
+        np.unique(parts, return_inverse=True)[1] + 1, np.zeros(len(axis.shares) - len(shares), int)
+    )
+
+
 def _groupings(
-    axis: Axis, split: int, centred: bool
+    axis: Axis, split: int, centred: bool, plenty: bool
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """Yield the groups and loads worth trying for a feature's coarse bins.
 
-    They are the two sides of its best split and, by its kind, a slope over its quartiles or a
-    curve for each category. Centred loads leave the other feature's own curve as it is.
+    They are the two sides of its best split and, by its kind, a slope over its quartiles, a
+    curve for each octile given ``plenty`` of rows, or one for each category.
+    Centred loads leave
+    the other feature's own curve as it is.
     """
     if axis.direction:  # curves that differ between its bins could undo its order
         return
@@ -85,13 +99,10 @@ def _groupings(
     )
     if inside.any():
         yield inside.astype(int), np.array([0, 1]) - centred * shares[inside].sum()
+    if ordered > 8 and plenty:
+        yield _quantile_groups(axis, 8), None
     if ordered > 2 and centred:
-        quartiles = np.minimum(
-            (np.cumsum(shares[:ordered]) - shares[:ordered] / 2) / shares[:ordered].sum() * 4, 3
-        ).astype(int)
-        groups = np.append(
-            np.unique(quartiles, return_inverse=True)[1] + 1, [0] * (len(bins) - ordered)
-        )
+        groups = _quantile_groups(axis, 4)
         masses = np.bincount(groups, shares)
         if len(masses) > 3:
             places = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:] / np.maximum(
@@ -109,13 +120,13 @@ def _best_piece(
     fit: Backfit, first: int, second: int, splits: tuple[int, int], sums: np.ndarray
 ) -> Piece | None:
     """Try each form that a pair's piece can take on its screening histogram."""
-    data, pieces = fit.data, []
+    data, pieces, plenty = fit.data, [], sums[..., 1].sum() > _PLENTY
     for along, by, split, table in (
         (second, first, splits[0], sums),
         (first, second, splits[1], sums.swapaxes(0, 1)),
     ):
         coarse, axis = fit.coarse(by)
-        for groups, loads in _groupings(axis, split, not data.axes[along].direction):
+        for groups, loads in _groupings(axis, split, not data.axes[along].direction, plenty):
             piece = Piece(data, along, by, groups[coarse], loads, fit.coarse(along))
             fit.propose(
                 piece,

@@ -9,11 +9,16 @@ class NoGpuError(RuntimeError):
     """CUDA was asked for, and cannot be used here."""
 
 
-def on_gpu(device: Any) -> bool:
-    """Say whether a device is the GPU; raise if it is and none can be used."""
+def names_gpu(device: Any) -> bool:
+    """Say whether a device is the GPU."""
     if device not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
-    if device == "cpu":
+    return bool(device == "cuda")
+
+
+def on_gpu(device: Any) -> bool:
+    """Say whether a device is the GPU; raise if it is and Numba cannot use one."""
+    if not names_gpu(device):
         return False
     try:
         need("numba_cuda", "cuda")
@@ -24,6 +29,6 @@ def on_gpu(device: Any) -> bool:
         raise NoGpuError(f"CUDA cannot be used: {error}") from None
     if not found:
         raise NoGpuError(
-            "CUDA cannot be used: no NVIDIA GPU or driver was found; use the device 'cpu'"
+            "CUDA cannot be used: no NVIDIA GPU, driver or toolkit was found; use the device 'cpu'"
         )
     return True

@@ -11,6 +11,7 @@ from numba import cuda
 from fastcmb.columns.arrays import to_arrow
 from fastcmb.columns.device import DeviceColumn
 from fastcmb.columns.frames import Frame
+from fastcmb.columns.scanner import rows_of
 from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.cuda.score import DEPTH, MOST_SLOTS, score_rows
 from fastcmb.table.engine import Engine
@@ -66,7 +67,7 @@ class GpuEngine:
         width, step = len(features), window_rows(len(features) + outputs)
 
         def job(start: int, buffer: Buffer) -> Callable[[], Any]:
-            part = frame.slice(start, step)
+            part = rows_of(frame, start, min(start + step, frame.num_rows))
             rows, results = (
                 part.num_rows,
                 slice(width * step, width * step + outputs * part.num_rows),

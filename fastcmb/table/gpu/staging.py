@@ -1,5 +1,6 @@
 """Stream host rows through pinned buffers, so that copies overlap the kernels."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -12,6 +13,12 @@ from fastcmb.kernels.cuda.memory import SIMULATED, SOURCE, address_on_device
 Result = TypeVar("Result")
 
 _WINDOW_CELLS = 256 if SIMULATED else 1 << 22
+
+
+# Numba warns of every small launch, but the number of rows is the caller's to choose.
+warnings.filterwarnings(
+    "ignore", r"(?s).*Grid size \d+ will likely result in GPU under-utilization"
+)
 
 
 def window_rows(width: int) -> int:

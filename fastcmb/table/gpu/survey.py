@@ -81,7 +81,7 @@ def _start_moments(
     sentinels = to_device(
         [number for _, numbers in wanted for number in numbers], stream, np.float64
     )
-    out = cuda.device_array((len(wanted), slabs, 2 * pairs), MOMENTS)
+    out = cuda.device_array((len(wanted), slabs, 2 * pairs), MOMENTS, stream=stream)
     tally.add_moments[(len(wanted), slabs, pairs), THREADS, stream](
         sources, columns, sentinels, rows, size, out
     )
@@ -126,7 +126,10 @@ def _start(data: _Rows, first_row: int, limit: int, stream: Any = 0) -> Callable
         sources, tables, rows, _slabs(rows)[1], counts
     )
     picks, priorities = sample.pick(first_row, rows, limit)
-    chosen, picked = to_device(picks, stream), cuda.device_array((len(records), len(picks)))
+    chosen, picked = (
+        to_device(picks, stream),
+        cuda.device_array((len(records), len(picks)), stream=stream),
+    )
     if len(picks):
         tally.gather[-(-len(picks) // THREADS), THREADS, stream](sources, chosen, picked)
 
