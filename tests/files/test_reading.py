@@ -261,8 +261,11 @@ def test_public_files_score_alike_from_csv_pandas_and_sql(name, target, identifi
         fitted.table.score(pd.read_csv(path, sep=";" if "bank" in name else ",")),
         expected,
     )
+    numbered = duckdb.from_arrow(pa.table(typed).append_column("row", [np.arange(len(expected))]))
     np.testing.assert_allclose(
-        np.ravel(typed.query("t", f"SELECT {fitted.table.to_sql()} FROM t").fetchall()),
+        np.ravel(
+            numbered.query("t", f"SELECT {fitted.table.to_sql()} FROM t ORDER BY row").fetchall()
+        ),
         expected,
         rtol=0,
         atol=1e-12,
