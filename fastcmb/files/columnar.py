@@ -14,7 +14,7 @@ _LARGE_GROUP = 1 << 21
 
 
 def _batch_rows(columns: Sequence[int]) -> int:
-    return min(max(_BATCH_CELLS // max(len(columns), 1), 1 << 11), 1 << 18)
+    return min(max(_BATCH_CELLS // max(len(columns), 1), 1 << 11), 1 << 17)
 
 
 class ParquetFile(OpenFile):

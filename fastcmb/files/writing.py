@@ -93,6 +93,9 @@ class _Writer:
         if self._waiting:
             self._writer.write_table(pa.Table.from_batches(self._waiting))
             self._waiting = []
+            # Start the disk on it now, so that the final sync has little left to wait for.
+            with contextlib.suppress(AttributeError, OSError):  # not a file, or not Linux
+                os.posix_fadvise(self._stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def _open(self, schema: pa.Schema) -> Any:
         if self._kind != "parquet":

@@ -9,39 +9,44 @@ from typing import Any, Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class _Producer(Generic[Item]):
-    """A thread that takes items from an iterable, at most ``depth`` ahead of their use."""
+_END = object()
 
-    def __init__(self, items: Iterable[Item], depth: int) -> None:
-        self._ready: queue.SimpleQueue[tuple[bool, Any]] = queue.SimpleQueue()
+
+class _Producer(Generic[Item]):
+    """A thread that runs the iterables given to it, at most ``depth`` items ahead of their use."""
+
+    def __init__(self, depth: int) -> None:
+        self.parts: queue.SimpleQueue[Iterable[Item] | None] = queue.SimpleQueue()
+        self._ready: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._room, self._closed = threading.Semaphore(depth - 1), False
-        self._thread = threading.Thread(
-            target=self._produce, args=[items], name="fastcmb-stage", daemon=True
-        )
+        self._thread = threading.Thread(target=self._produce, name="fastcmb-stage", daemon=True)
         self._thread.start()
 
-    def _produce(self, items: Iterable[Item]) -> None:
-        try:
-            for item in items:
-                self._ready.put((True, item))
-                self._room.acquire()
-                if self._closed:
-                    break
-            self._ready.put((False, None))
-        except BaseException as error:
-            self._ready.put((False, error))
-        finally:
-            getattr(items, "close", lambda: None)()
+    def _produce(self) -> None:
+        for items in iter(self.parts.get, None):
+            try:
+                for item in items:
+                    self._ready.put(item)
+                    self._room.acquire()
+                    if self._closed:
+                        return
+                self._ready.put(_END)
+            except BaseException as error:
+                self._ready.put(error)
+            finally:
+                getattr(items, "close", lambda: None)()
 
     def __iter__(self) -> Iterator[Item]:
-        while (message := self._ready.get())[0]:
+        """Yield the items of the next part."""
+        while (item := self._ready.get()) is not _END:
+            if isinstance(item, BaseException):
+                raise item
             self._room.release()
-            yield message[1]
-        if message[1] is not None:
-            raise message[1]
+            yield item
 
     def close(self) -> None:
         self._closed = True
+        self.parts.put(None)
         self._room.release()
         if self._thread is not threading.current_thread():  # the collector may call from anywhere
             self._thread.join(2)
@@ -50,17 +55,21 @@ class _Producer(Generic[Item]):
 def in_order(
     parts: Iterable[Iterable[Item]], threads: int, depth: int
 ) -> Generator[Item, None, None]:
-    """Chain iterables, running up to ``threads`` at once, each at most ``depth`` items ahead."""
+    """Chain iterables, running up to ``threads`` at once, each at most ``depth`` items ahead.
+
+    The threads are reused, since Arrow's allocator keeps memory for each one that has run.
+    """
     running: collections.deque[_Producer[Item]] = collections.deque()
-    waiting = iter(parts)
     try:
-        while True:
-            while len(running) < threads and (part := next(waiting, None)) is not None:
-                running.append(_Producer(part, depth))
-            if not running:
-                return
-            yield from running[0]
-            running.popleft()
+        for part in parts:
+            if len(running) < threads:
+                running.append(_Producer(depth))
+            else:
+                yield from running[0]
+                running.rotate(-1)
+            running[-1].parts.put(part)
+        for producer in running:
+            yield from producer
     finally:
         for producer in running:
             producer.close()

@@ -28,6 +28,8 @@ from fastcmb.table.vote_table import VoteTable, load
 
 Progress = Callable[[int, int | None], None]
 
+_MOST_READERS = 4  # enough to keep the one writer busy, and each holds its own batches
+
 
 class BrokenFeedError(ValueError):
     """A feature is missing or unseen far more often than in training."""
@@ -141,7 +143,7 @@ def score_file(
     else:
         results = in_order(
             (job.results(part, 1) for part in source.parts(readings_of(table), keep)),
-            thread_count(n_jobs) + 1,
+            min(thread_count(n_jobs) + 1, _MOST_READERS),
             2 if keep else 8,
         )
     with (
