@@ -1,22 +1,16 @@
 """Decide what each column is, from merged statistics, so that row order cannot matter."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spelling import CODE, SAME_TRUTH, aliases, key_of, number_in, quote
-from fastcmb.columns.summary import (
-    MOST_CATEGORIES,
-    ColumnSummary,
-    Moments,
-    Summary,
-    add_moments,
-    listed,
-    moments_of,
-)
+from fastcmb.columns.summary import MOST_CATEGORIES, Summary
+from fastcmb.kernels.moments import add_values, add_weights, overall
 
 NUMERIC, BOOLEAN, ORDINAL, NOMINAL = "numeric", "boolean", "ordinal", "nominal"
 
@@ -28,35 +22,40 @@ FEW_WORDS, _MOST_WORDS = 5, 100
 _STRAY_SHARE = 0.1  # of the rows of an untyped column with few distinct numbers
 
 _CODE = re.compile(CODE, re.ASCII)
+_TRUTHS = {*SAME_TRUTH, *SAME_TRUTH.values()}
+_TOO_MANY = f"more than {MOST_CATEGORIES:,} distinct values"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Observed:
-    """A usable column: `MOMENTS` by class for numbers, or weights by category and class."""
+    """A usable column. It holds numbers unless it has categories."""
 
     name: str
     kind: str
     missing: tuple[str, ...]
-    moments: np.ndarray | None = None
     categories: tuple[str, ...] = ()
-    weights: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     unit: str | None = None
     has_words: bool = False
 
 
 @dataclass
 class Findings:
-    """The usable columns, why each other one is left out, and the stray words among numbers."""
+    """The usable columns, why each other one is left out, and the stray words among numbers.
 
-    columns: list[Observed] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
-    stray_words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ``moments`` has the `MOMENTS` of each usable column by class. ``weights`` has a row for each
+    category by class, those of column ``j`` from ``bounds[j]`` to ``bounds[j + 1]``.
+    """
 
+    columns: list[Observed]
+    moments: np.ndarray
+    weights: np.ndarray
+    bounds: list[int]
+    left_out: dict[str, str]
+    stray_words: dict[str, tuple[str, ...]]
 
-def novelty(column: Observed, summary: Summary) -> float:
-    """Return the share of the rows whose category occurs about once."""
-    total, weights = summary.masses.sum(), column.weights.sum(1)
-    return float(weights[weights < 1.5 * total / summary.rows].sum() / total)
+    def weights_of(self, j: int) -> np.ndarray:
+        """Return the weights of a usable column's categories by class."""
+        return self.weights[self.bounds[j] : self.bounds[j + 1]]
 
 
 def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = True) -> Findings:
@@ -64,36 +63,43 @@ def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = T
 
     With ``gaps_count``, being missing is information, so one value and gaps is not constant.
     """
-    findings = Findings()
-    for name, column in summary.columns.items():
-        verdict = _decide(name, column, summary, options)
-        if isinstance(verdict, Observed):
-            verdict = _unless_flat(verdict, summary.masses.sum(), gaps_count)
-        if isinstance(verdict, str):
-            findings.left_out[name] = verdict
-            continue
-        findings.columns.append(verdict)
-        if strays := verdict.missing[len(options.missing.get(name, ())) :]:
-            findings.stray_words[name] = strays
-    return findings
-
-
-def _seen(moments: np.ndarray | None) -> list[Moments]:
-    return [] if moments is None else [row for row in listed(moments) if row.weight > 0]
-
-
-def _unless_flat(column: Observed, total: float, gaps_count: bool) -> Observed | str:
-    if column.moments is None:
-        values, present = int(np.count_nonzero(column.weights.any(1))), column.weights.sum()
-    else:
-        seen = _seen(column.moments)
-        values, present = (
-            len({end for row in seen for end in (row.low, row.high)}),
-            sum(row.weight for row in seen),
+    judge = _Judge(summary, options, gaps_count)
+    columns, kept, bounds, left_out, stray_words = [], [], [0], {}, {}
+    places = [-1] * len(summary.spellings)  # the category that each spelling belongs to
+    declared = {*options.ordinal, *options.nominal}
+    for j, (name, whole, (start, stop)) in enumerate(
+        zip(
+            summary.names,
+            overall(summary.moments).tolist(),
+            itertools.pairwise(summary.bounds),
+            strict=True,
         )
-    if values > 1 or (values and gaps_count and present < total * (1 - 1e-9)):
-        return column
-    return "constant" if values else "empty"
+    ):
+        missing = options.missing.get(name, ())
+        if name in declared and (j in summary.overflowed or whole[1]):
+            raise ValueError(f"column {name!r} is declared as categories but has {_TOO_MANY}")
+        if j in summary.overflowed:
+            verdict: Observed | str = _TOO_MANY
+        elif start == stop:
+            verdict = judge.numbers(j, whole, missing, False)
+        else:
+            verdict, own = judge.text(j, missing, whole[1] > 0, name in declared)
+            if isinstance(verdict, Observed):
+                for i, place in own:
+                    places[i] = bounds[-1] + place
+                if strays := verdict.missing[len(missing) :]:
+                    stray_words[name] = strays
+        if isinstance(verdict, str):
+            left_out[name] = verdict
+            continue
+        columns.append(verdict)
+        kept.append(j)
+        bounds.append(bounds[-1] + len(verdict.categories))
+    count = len(summary.labels)
+    weights = np.zeros((bounds[-1], count))
+    add_weights(weights, summary.weights, np.array(places, np.intp), np.arange(count))
+    moments = judge.moments.take(np.array(kept, np.intp), 0)
+    return Findings(columns, moments, weights, bounds, left_out, stray_words)
 
 
 def doubt_about(name: str, categories: Sequence[str]) -> str | None:
@@ -107,141 +113,149 @@ def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     )
 
 
-def _merge_spellings(
-    column: ColumnSummary, missing: tuple[str, ...], exact: bool
-) -> tuple[list[str], list[str], np.ndarray]:
-    """Return the sorted keys, each one's commonest spelling, and their weights by class."""
-    if column.spellings is None or column.weights is None:
-        return [], [], np.zeros((0, 0))
-    spellings = [spelling.strip(" ") for spelling in column.spellings.to_pylist()]
-    keys = [key_of(spelling, exact) for spelling in spellings]
-    absent = {"", *(key_of(word, exact) for word in missing)}
-    if set(keys) <= {*SAME_TRUTH, *SAME_TRUTH.values(), *absent} and len(set(keys) - absent) > 2:
-        keys = [SAME_TRUTH.get(key, key) for key in keys]
-    sentinels = {number_in(word) for word in absent} - {None}
-    if sentinels:
-        absent |= {key for key in keys if number_in(key) in sentinels}
-    order: Iterable[int] = range(len(keys))
-    if len(set(keys)) < len(keys):  # put each key's commonest spelling first
-        totals = column.weights.sum(1).tolist()
-        order = sorted(order, key=lambda i: (-totals[i], spellings[i]))
-    ranked = sorted((i for i in order if keys[i] not in absent), key=keys.__getitem__)
-    keys, weights = [keys[i] for i in ranked], column.weights[np.array(ranked, np.intp)]
-    if len(set(keys)) == len(keys):
-        return keys, [spellings[i] for i in ranked], weights
-    firsts = [i for i, key in enumerate(keys) if i == 0 or key != keys[i - 1]]
-    return (
-        [keys[i] for i in firsts],
-        [spellings[ranked[i]] for i in firsts],
-        np.add.reduceat(weights, firsts),
-    )
+#: For spellings, by their position in the summary, the position of each one's category.
+_Places = Iterable[tuple[int, int]]
 
 
-def _decide(
-    name: str, column: ColumnSummary, summary: Summary, options: FeatureOptions
-) -> Observed | str:
-    too_many = f"more than {MOST_CATEGORIES:,} distinct values"
-    declared = name in options.ordinal or name in options.nominal
-    has_numbers = column.moments is not None and bool(column.moments["weight"].any())
-    if declared and (column.overflowed or has_numbers):
-        raise ValueError(f"column {name!r} is declared as categories but has {too_many}")
-    if column.overflowed:
-        return too_many
-    missing = options.missing.get(name, ())
-    keys, spellings, weights = _merge_spellings(column, missing, options.exact)
-    if name in options.ordinal:
-        return _ordinal(
-            name, dict(zip(keys, weights, strict=True)), spellings, len(summary.labels), options
-        )
-    if not declared:
-        numbers = [number_in(key) for key in keys]
-        words = [
-            spelling for spelling, number in zip(spellings, numbers, strict=True) if number is None
-        ]
-        count = MOST_CATEGORIES if has_numbers else len(keys) - len(words)
-        numeric = (
-            (count > FEW_VALUES or (column.untyped and _mostly_numbers(numbers, weights)))
-            and len(words) <= min(max(FEW_WORDS, count // 100), _MOST_WORDS)
-            and not any(
-                _CODE.match(key)
-                for key, number in zip(keys, numbers, strict=True)
-                if number is not None
-            )
-        )
-        if (name in options.numeric and len(words) > _MOST_WORDS) or (column.unit and keys):
+class _Judge:
+    """Gives the verdict on each column of a summary."""
+
+    def __init__(self, summary: Summary, options: FeatureOptions, gaps_count: bool) -> None:
+        self._summary, self._options = summary, options
+        self._mass = sum(summary.masses.tolist())
+        self._full = self._mass * (1 - 1e-9) * gaps_count  # with less, gaps are a second value
+        self._spellings = [word.strip(" ") for word in summary.spellings.to_pylist()]
+        self._keys = [key_of(word, options.exact) for word in self._spellings]
+        self._totals = summary.weights.sum(1).tolist()
+        #: The summary's moments, and those of the numbers found in text.
+        self.moments = summary.moments.copy() if self._keys else summary.moments
+
+    def numbers(
+        self, j: int, whole: tuple[float, ...], missing: tuple[str, ...], has_words: bool
+    ) -> Observed | str:
+        """Judge a column of numbers by its `MOMENTS` over all classes."""
+        varied, weight, _, _, _, low, high = whole
+        if not weight or (low == high and weight >= self._full):
+            return "constant" if weight else "empty"
+        name, unit = self._summary.names[j], self._summary.units.get(j)
+        return Observed(name, NUMERIC if varied else BOOLEAN, missing, (), unit, has_words)
+
+    def text(
+        self, j: int, missing: tuple[str, ...], has_numbers: bool, declared: bool
+    ) -> tuple[Observed | str, _Places]:
+        """Judge a column that has spellings."""
+        name, (start, stop) = self._summary.names[j], self._summary.bounds[j : j + 2]
+        keys, spellings, rows, places = self._categories(start, stop, missing)
+        present = sum(map(self._totals.__getitem__, rows))
+        values, kind = len(keys), BOOLEAN if len(keys) == 2 else NOMINAL
+        if name in self._options.ordinal:
+            spellings, ranks = _levels(name, keys, spellings, self._options)
+            values, kind, places = len(set(ranks)), ORDINAL, [ranks[place] for place in places]
+        elif not declared:
+            numbers = list(map(number_in, keys))
+            expected = has_numbers or name in self._options.numeric or j in self._summary.units
+            if expected or numbers.count(None) < len(keys):
+                found = self._as_numbers(j, missing, keys, spellings, numbers, rows, places)
+                if found is not None:
+                    return found, ()
+            if len(keys) > FEW_VALUES and (
+                len(keys) >= NEARLY_UNIQUE * self._summary.rows * present / self._mass
+            ):
+                reasons = "nearly unique per row, like an identifier", doubt_about(name, spellings)
+                return "; ".join(filter(None, reasons)), ()
+        if not values or (values == 1 and present >= self._full):
+            return "constant" if values else "empty", ()
+        return Observed(name, kind, missing, tuple(spellings)), zip(rows, places, strict=True)
+
+    def _categories(
+        self, start: int, stop: int, missing: tuple[str, ...]
+    ) -> tuple[list[str], list[str], list[int], Sequence[int]]:
+        """Merge a range of the spellings into categories, leaving out those that mean missing.
+
+        Returns the sorted keys, each one's commonest spelling, the positions of the spellings
+        that belong to them, and which category each of those is.
+        """
+        keys, totals, spellings = self._keys, self._totals, self._spellings
+        distinct, absent = set(keys[start:stop]), {""}
+        if missing:
+            absent |= {key_of(word, self._options.exact) for word in missing}
+            if sentinels := set(map(number_in, absent)) - {None}:
+                absent |= {key for key in distinct if number_in(key) in sentinels}
+        distinct -= absent
+        if len(distinct) > 2 and distinct <= _TRUTHS:
+            keys[start:stop] = [SAME_TRUTH.get(key, key) for key in keys[start:stop]]
+            distinct = set(keys[start:stop]) - absent
+        rows = sorted(range(start, stop), key=keys.__getitem__)
+        if len(distinct) == len(rows):
+            return [keys[i] for i in rows], [spellings[i] for i in rows], rows, range(len(rows))
+        rows = [i for i in rows if keys[i] in distinct]
+        best: list[int] = []
+        places = []
+        for i in rows:
+            if not best or keys[i] != keys[last := best[-1]]:
+                best.append(i)
+            elif (-totals[i], spellings[i]) < (-totals[last], spellings[last]):
+                best[-1] = i
+            places.append(len(best) - 1)
+        return [keys[i] for i in best], [spellings[i] for i in best], rows, places
+
+    def _as_numbers(
+        self,
+        j: int,
+        missing: tuple[str, ...],
+        keys: list[str],
+        spellings: list[str],
+        numbers: list[float | None],
+        rows: list[int],
+        places: Sequence[int],
+    ) -> Observed | str | None:
+        """Judge text that holds or accompanies numbers; None if it is categories after all."""
+        summary, name = self._summary, self._summary.names[j]
+        words = [word for word, number in zip(spellings, numbers, strict=True) if number is None]
+        has_numbers, declared = self.moments[j]["weight"].any(), name in self._options.numeric
+        if (declared and len(words) > _MOST_WORDS) or (j in summary.units and keys):
             raise ValueError(
                 f"column {name!r} mixes numbers or times with text such as "
                 f"{quote(words or keys, 3)}"
             )
-        if numeric or name in options.numeric:
-            moments = column.moments
-            if keys:
-                moments = add_moments(moments, moments_of(np.array(numbers, float), weights))
-            has_words = bool(words) or (
-                column.spellings is not None and len(column.spellings) > len(keys)
-            )
-            return _numbers(name, moments, (*missing, *words), column.unit, has_words)
-        if has_numbers:
-            return f"numbers mixed with text such as {quote(words or keys, 3)}"
-        rows = summary.rows * weights.sum() / summary.masses.sum()
-        if len(keys) > FEW_VALUES and len(keys) >= NEARLY_UNIQUE * rows:
-            return "; ".join(
-                filter(
-                    None,
-                    ["nearly unique per row, like an identifier", doubt_about(name, spellings)],
+        count = MOST_CATEGORIES if has_numbers else len(keys) - len(words)
+        values = np.array(numbers, float).take(np.array(places, np.intp))
+        weights = summary.weights.take(np.array(rows, np.intp), 0)
+        is_numeric = (
+            len(words) <= min(max(FEW_WORDS, count // 100), _MOST_WORDS)
+            and (
+                count > FEW_VALUES
+                or (
+                    j in summary.untyped
+                    and weights[np.isnan(values)].sum() <= _STRAY_SHARE * weights.sum()
                 )
             )
-    return Observed(
-        name, BOOLEAN if len(keys) == 2 else NOMINAL, missing, None, tuple(spellings), weights
-    )
+            and not any(map(_CODE.match, keys))
+        )
+        if not (is_numeric or declared):
+            mixed = f"numbers mixed with text such as {quote(words or keys, 3)}"
+            return mixed if has_numbers else None
+        add_values(self.moments[j], values, weights)
+        has_words = bool(words) or summary.bounds[j + 1] - summary.bounds[j] > len(keys)
+        whole = overall(self.moments[j : j + 1]).tolist()[0]
+        return self.numbers(j, whole, (*missing, *words), has_words)
 
 
-def _mostly_numbers(numbers: list[float | None], weights: np.ndarray) -> bool:
-    words = np.array([number is None for number in numbers], bool)
-    return bool(len(words) and weights[words].sum() <= _STRAY_SHARE * weights.sum())
-
-
-def _numbers(
-    name: str,
-    moments: np.ndarray | None,
-    missing: tuple[str, ...],
-    unit: str | None,
-    has_words: bool,
-) -> Observed | str:
-    seen = _seen(moments)
-    varied = (
-        any(row.varied for row in seen)
-        or len({end for row in seen for end in (row.low, row.high)}) > 2
-    )
-    return Observed(
-        name, NUMERIC if varied else BOOLEAN, missing, moments, unit=unit, has_words=has_words
-    )
-
-
-def _ordinal(
-    name: str,
-    seen: dict[str, np.ndarray],
-    spellings: list[str],
-    n_classes: int,
-    options: FeatureOptions,
-) -> Observed | str:
-    missing = options.missing.get(name, ())
-    absent = {key_of(word, options.exact) for word in missing}
+def _levels(
+    name: str, keys: list[str], spellings: list[str], options: FeatureOptions
+) -> tuple[list[str], list[int]]:
+    """Return an ordinal column's levels, and the rank of each key among them."""
+    absent = {key_of(word, options.exact) for word in options.missing.get(name, ())}
     levels = {
         key: level.strip(" ")
         for level in options.ordinal[name]
         if (key := key_of(level, options.exact)) not in absent
     }
-    positions = {key: i for i, key in enumerate(levels)}
-    positions = {**dict(reversed(list(aliases(positions)))), **positions}
-    if undeclared := [
-        spelling for key, spelling in zip(seen, spellings, strict=True) if key not in positions
-    ]:
+    ranks = {key: i for i, key in enumerate(levels)}
+    ranks = {**dict(reversed(list(aliases(ranks)))), **ranks}
+    if undeclared := [word for key, word in zip(keys, spellings, strict=True) if key not in ranks]:
         raise ValueError(
             f"ordinal column {name!r} holds {quote(undeclared)}, not among its declared levels; "
             "add each to the levels or to the missing values"
         )
-    weights = np.zeros((len(levels), n_classes))
-    for key, row in seen.items():
-        weights[positions[key]] += row
-    return Observed(name, ORDINAL, missing, None, tuple(levels.values()), weights)
+    return list(levels.values()), [ranks[key] for key in keys]

@@ -13,7 +13,7 @@ from fastcmb.columns.scanner import Scanner, new_epoch
 from fastcmb.columns.spelling import FALSE_WORDS, SAME_TRUTH, TRUE_WORDS, key_of, quote, spell
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.tally import code_rows
-from fastcmb.kernels.vocabulary import Vocabulary
+from fastcmb.kernels.vocabulary import Vocabularies
 
 MOST_CLASSES = 200
 _MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
@@ -58,9 +58,9 @@ def read_weights(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return weights
 
 
-def spellings_of(vocabulary: Vocabulary) -> pa.Array:
-    """List a vocabulary's entries as Arrow text."""
-    ends, text = vocabulary.entries()
+def spellings_of(vocabularies: Vocabularies) -> pa.Array:
+    """List the entries of each column in turn, without the blanks, as Arrow text."""
+    ends, text = vocabularies.entries()
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.large_string(), len(ends) - 1, buffers)
 
@@ -69,8 +69,8 @@ class LabelCoder:
     """Numbers the distinct labels in the order met. One thread uses it at a time."""
 
     def __init__(self) -> None:
-        self._vocabulary = Vocabulary()
-        self._scanner = Scanner([storage.Reading("y", categories=True)], [self._vocabulary])
+        self._vocabulary = Vocabularies([True])
+        self._scanner = Scanner([storage.Reading("y", categories=True)], self._vocabulary)
         #: The label that each code stands for.
         self.labels: list[Any] = []
 
@@ -80,10 +80,10 @@ class LabelCoder:
         frame = pa.Table.from_arrays([column], ["y"])
         if self._scanner.run(code_rows, frame, new_epoch(), address_of(codes)):
             raise ValueError("y has missing labels (null, NaN or blank); leave those rows out")
-        if len(self._vocabulary) - 1 > len(self.labels):
-            if len(self._vocabulary) > 5 * MOST_CLASSES:
+        if (size := self._vocabulary.sizes()[0]) > len(self.labels):
+            if size >= 5 * MOST_CLASSES:
                 raise _too_many_labels()
-            new = spellings_of(self._vocabulary)[len(self.labels) + 1 :].to_pylist()
+            new = spellings_of(self._vocabulary).to_pylist()[len(self.labels) :]
             self.labels += map(_unspeller(column), new)
         return codes
 

@@ -43,6 +43,9 @@ class FeatureOptions:
     @classmethod
     def of(cls, estimator: Any, names: Sequence[str]) -> "FeatureOptions":
         """Read an estimator's arguments; a column is given by its name or its position."""
+        exact, missing = bool(estimator.exact_categories), estimator.missing_values
+        if missing is estimator.ordinal is estimator.nominal is estimator.numeric is None:
+            return cls(exact=exact)
         known = set(names)
 
         def resolve(column: Any, argument: str) -> str:
@@ -56,7 +59,6 @@ class FeatureOptions:
 
         if not isinstance(estimator.ordinal, Mapping | None):
             raise TypeError("ordinal must map each column to its levels, lowest first")
-        exact, missing = bool(estimator.exact_categories), estimator.missing_values
         ordinal = spelled("ordinal", estimator.ordinal or {})
         for name, levels in ordinal.items():
             if len({key_of(level, exact) for level in levels} - {""}) < max(len(levels), 1):
@@ -72,14 +74,17 @@ class FeatureOptions:
             missing = dict.fromkeys(names, words) if (words := _listed(missing)) else {}
         return cls(ordinal, nominal, numeric, spelled("missing_values", missing), exact)
 
-    def reading(self, column: pa.Field) -> storage.Reading:
+    def reading(self, name: str, kind: pa.DataType) -> storage.Reading:
         """Say how the training pass reads a column."""
-        name, kind = column.name, storage.value_type(column.type)
-        categories = name in self.ordinal or name in self.nominal or storage.is_text(kind)
-        categories |= kind == pa.null() or (kind == pa.bool_() and name not in self.numeric)
-        return storage.Reading(
-            name,
-            categories,
-            None if categories else storage.unit_of(kind),
-            self.missing.get(name, ()),
-        )
+        missing = self.missing.get(name, ())
+        declared = name in self.ordinal or name in self.nominal
+        if declared or storage.is_number(kind):
+            return storage.Reading(name, declared, None, missing)
+        kind = storage.value_type(kind)
+        if (
+            storage.is_text(kind)
+            or kind == pa.null()
+            or (kind == pa.bool_() and name not in self.numeric)
+        ):
+            return storage.Reading(name, True, None, missing)
+        return storage.Reading(name, False, storage.unit_of(kind), missing)

@@ -19,7 +19,7 @@ def plain_types(
         raise ValueError("there are no rows")
     batch = Batch(table, pa.array(np.zeros(table.num_rows, np.int32)))
     findings = decide_kinds(combine(survey([batch], options, labels=[0], sample_rows=0)), options)
-    numeric = {column.name: column for column in findings.columns if column.moments is not None}
+    numeric = {column.name: column for column in findings.columns if not column.categories}
     columns = []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name in numeric and (

@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,14 +13,15 @@ from fastcmb.columns.frames import Frame, Matrix
 from fastcmb.columns.storage import Reading
 from fastcmb.kernels import threads
 from fastcmb.kernels.codes import READER, READER_BUFFERS
-from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, CURSOR, PLACE, SCRATCH
-from fastcmb.kernels.memory import address_of, aligned_zeros, free
-from fastcmb.kernels.vocabulary import Vocabulary
+from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, PLACE, SCRATCH
+from fastcmb.kernels.memory import address_of, owning
+from fastcmb.kernels.vocabulary import Vocabularies
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _SCRATCH_BYTES = 8 * BLOCK + 320  # room for a last vector, and off the previous one's cache sets
+_N_PLACE, _N_SCRATCH = len(PLACE.split()), len(SCRATCH.split())
 _TASK_CELLS = 1 << 23  # a few milliseconds, so that Ctrl-C is prompt and threads stay level
 _THREAD_CELLS = 1 << 19  # less work than this is done before a thread would wake
 _CACHED_BYTES = 1 << 19  # of a matrix in row order, which each column reads again
@@ -54,26 +54,16 @@ def parts_of(frame: Frame, step: int) -> Iterator[Frame]:
 class Scanner:
     """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
 
-    def __init__(
-        self, readings: Sequence[Reading], vocabularies: Sequence[Vocabulary | None]
-    ) -> None:
+    def __init__(self, readings: Sequence[Reading], vocabularies: Vocabularies) -> None:
         self.readings = readings
         self._vocabularies = vocabularies
-        self._readers = np.zeros(len(readings), READER)
-        self._readers["vocabulary"] = [0 if v is None else v.address for v in vocabularies]
-        weakref.finalize(self, free, self._readers, READER_BUFFERS).atexit = False
-        names = SCRATCH.split()
-        self._scratch = aligned_zeros(len(names) * _SCRATCH_BYTES + ARROW_ARRAY.itemsize)
-        self._cursors = np.zeros(1, CURSOR)
-        self._cursor, self._address = self._cursors[0], address_of(self._cursors)
-        start = address_of(self._scratch)
-        for i, name in enumerate([*names, "array"]):
-            self._cursor[name] = start + i * _SCRATCH_BYTES
-        self._cursor["readers"], self._cursor["n_columns"] = (
-            address_of(self._readers),
-            len(readings),
-        )
-        self._place = self._cursors.view(np.int64)[: len(PLACE.split())]
+        self._readers = owning(self, len(readings), READER, READER_BUFFERS)
+        self._readers["vocabulary"] = vocabularies.addresses
+        self._scratch = np.zeros(_N_SCRATCH * _SCRATCH_BYTES + ARROW_ARRAY.itemsize + 64, np.uint8)
+        start = address_of(self._scratch) + 63 & -64
+        buffers = range(start, start + (_N_SCRATCH + 1) * _SCRATCH_BYTES, _SCRATCH_BYTES)
+        cursor = np.array([*[0] * _N_PLACE, len(readings), address_of(self._readers), *buffers])
+        self._place, self.address = cursor[:_N_PLACE], address_of(cursor)
         self._matrix: tuple[Any, Any] = None, None
         self._bindings: list[tuple[pa.Schema, np.ndarray, int, list[int]]] = []
 
@@ -92,14 +82,14 @@ class Scanner:
                 0,
                 0,
             )
-            return kernel(self._address, *arguments)
-        _, columns, awkward = self._bind(frame.schema)
+            return kernel(self.address, *arguments)
+        _, columns, awkward = self.bind(frame.schema)
         while awkward:
             arrays = [frame.column(j) for j in range(len(self.readings))]
             for j in awkward:
                 arrays[j] = storage.convert(self.readings[j], arrays[j])
             frame, epoch = pa.Table.from_arrays(arrays, frame.schema.names), new_epoch()
-            _, columns, awkward = self._bind(frame.schema)
+            _, columns, awkward = self.bind(frame.schema)
         capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
         self._place[:] = (
             _capsule_pointer(capsule, b"arrow_array_stream"),
@@ -112,30 +102,32 @@ class Scanner:
             0,
             0,
         )
-        return kernel(self._address, *arguments)
+        return kernel(self.address, *arguments)
 
     def _bind_matrix(self, matrix: Matrix) -> tuple[np.ndarray, int, int] | None:
         """Return a matrix's columns, their address and its block; None if some need converting."""
         key = matrix.array.dtype, matrix.array.strides, matrix.positions
         if key != self._matrix[0]:
-            template, _, awkward = self._bind(matrix.schema)
-            columns, (down, across) = (
-                template.view(np.int64).copy().view(COLUMN),
-                matrix.array.strides,
-            )
-            own = columns[:, 0]
-            own["data"], own["stride"] = across * np.array(matrix.positions, np.int64), down
-            own["offset"] = own["validity"] = 0
-            block = min(max(_CACHED_BYTES // max(abs(down), 1) // 64 * 64, 128), BLOCK)
-            self._matrix = key, None if awkward else (columns, address_of(columns), block)
+            template, _, awkward = self.bind(matrix.schema)
+            self._matrix = key, None
+            if not awkward:
+                columns, (down, across) = template.copy().view(COLUMN), matrix.array.strides
+                own = columns[::2]
+                own["data"], own["stride"] = across * np.array(matrix.positions, np.int64), down
+                own["offset"] = own["validity"] = 0
+                block = min(max(_CACHED_BYTES // max(abs(down), 1) // 64 * 64, 128), BLOCK)
+                self._matrix = key, (columns, address_of(columns), block)
         return self._matrix[1]
 
-    def _bind(self, schema: pa.Schema) -> tuple[np.ndarray, int, list[int]]:
+    def bind(
+        self, schema: pa.Schema, types: list[pa.DataType] | None = None
+    ) -> tuple[np.ndarray, int, list[int]]:
+        """Return a schema's `COLUMN` records, their address, and the columns to convert first."""
         for known, columns, address, awkward in self._bindings:
-            if known.equals(schema):
+            if known is schema or known.equals(schema):
                 return columns, address, awkward
-        columns = np.zeros((len(self.readings), 2), COLUMN)
-        described = zip(self.readings, schema.types, columns, strict=True)
-        awkward = [j for j, column in enumerate(described) if not storage.describe(*column)]
+        described = list(map(storage.describe, self.readings, types or schema.types))
+        awkward = [j for j, records in enumerate(described) if not records]
+        columns = np.frombuffer(bytearray().join(described), np.int64)
         self._bindings = [(schema, columns, address_of(columns), awkward), *self._bindings[:7]]
         return self._bindings[0][1:]

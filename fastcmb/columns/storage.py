@@ -1,7 +1,7 @@
 """Which Arrow types the kernels read as they are, and what each of the others becomes."""
 
-from dataclasses import dataclass
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,20 +14,21 @@ TIMESTAMP, DURATION = "timestamp", "duration"
 #: The metadata of a field that is text only because its file has no types.
 UNTYPED = {b"fastcmb": b"untyped"}
 
-_NUMBERS = {pa.type_for_alias(name): code for code, name in enumerate(STORED_TYPES)}
+# Types go by their ids, which are far quicker to compare.
+_NUMBERS = {pa.type_for_alias(name).id: code for code, name in enumerate(STORED_TYPES)}
 _TEXTS = {
-    pa.string(): cursor.STRING,
-    pa.large_string(): cursor.LARGE_STRING,
-    pa.string_view(): cursor.STRING_VIEW,
+    pa.string().id: cursor.STRING,
+    pa.large_string().id: cursor.LARGE_STRING,
+    pa.string_view().id: cursor.STRING_VIEW,
 }
-_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_BINARIES = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1))}
+_OTHERS = {pa.null().id: cursor.NULL, pa.bool_().id: cursor.BOOL}
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1.0}
 _EXACT_DIGITS = 15  # a decimal this short is one exact division away from its float
 _HOLDS = {None: "numbers", TIMESTAMP: "dates or timestamps", DURATION: "times or durations"}
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """How to read a column: as categories, or as numbers (microseconds, if it has a unit)."""
 
     name: str
@@ -38,23 +39,30 @@ class Reading:
     @property
     def sentinels(self) -> list[float]:
         """The numbers that stand for missing."""
+        if self.unit or not self.missing:
+            return []
         numbers = (number_in(key_of(word)) for word in self.missing)
-        return [] if self.unit else [number for number in numbers if number is not None]
+        return [number for number in numbers if number is not None]
 
 
 def value_type(kind: pa.DataType) -> pa.DataType:
     """Return the type of the values, under any dictionary, run-end or extension encoding."""
-    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+    if isinstance(kind, (pa.DictionaryType, pa.RunEndEncodedType)):
         return value_type(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
         return pa.bool_() if kind.extension_name == "arrow.bool8" else value_type(kind.storage_type)
     return kind
 
 
+def is_number(kind: pa.DataType) -> bool:
+    """Say whether a type is an integer or a float that the kernels read as it is."""
+    return kind.id in _NUMBERS
+
+
 def is_text(kind: pa.DataType) -> bool:
     """Say whether the values are text."""
-    kind = value_type(kind)
-    return kind in _TEXTS or kind in _BINARIES or pa.types.is_fixed_size_binary(kind)
+    found = value_type(kind).id
+    return found in _TEXTS or found in _BINARIES
 
 
 def unit_of(kind: pa.DataType) -> str | None:
@@ -71,43 +79,48 @@ def check_flat(name: str, kind: pa.DataType) -> None:
         raise TypeError(f"column {name!r} has the nested type {kind}: flatten it or leave it out")
 
 
-def describe(reading: Reading, kind: pa.DataType, records: np.ndarray) -> bool:
-    """Fill in a column's two `COLUMN` records; return False if `convert` must come first."""
+def describe(reading: Reading, kind: pa.DataType) -> bytes:
+    """Return a column's two `COLUMN` records, or nothing if `convert` must come first."""
+    found = kind.id
+    if found in _NUMBERS and not (reading.categories or reading.unit):
+        return _records(_NUMBERS[found], kind.byte_width)
+    if reading.categories and found in _TEXTS:
+        return _records(_TEXTS[found])
+    if reading.categories and isinstance(kind, pa.DictionaryType):
+        codes, entries = kind.index_type, _TEXTS.get(kind.value_type.id)
+        if entries:
+            return _records(_NUMBERS[codes.id], codes.byte_width, entries)
     check_flat(reading.name, kind)
-    column = records[0]
-    column["multiplier"] = column["divisor"] = 1
-    if kind == pa.null() or (kind == pa.bool_() and (reading.categories or not reading.unit)):
-        column["stored"] = cursor.NULL if kind == pa.null() else cursor.BOOL
-        return True
+    if found in _OTHERS and (kind == pa.null() or reading.categories or not reading.unit):
+        return _records(_OTHERS[found])
     if reading.categories:
-        if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
-            column["has_dictionary"], records[1]["stored"] = 1, _TEXTS[kind.value_type]
-            kind = kind.index_type
-        elif kind in _TEXTS:
-            column["stored"] = _TEXTS[kind]
-            return True
-        elif not pa.types.is_integer(kind):
-            return False
-    elif is_text(kind) or value_type(kind) != kind:
-        return False
-    elif unit_of(kind) != reading.unit:
+        return _records(_NUMBERS[found], kind.byte_width) if pa.types.is_integer(kind) else b""
+    if is_text(kind) or value_type(kind) != kind:
+        return b""
+    if unit_of(kind) != reading.unit:
         raise TypeError(
             f"column {reading.name!r} has the type {kind}, but should hold {_HOLDS[reading.unit]}"
         )
-    elif kind == pa.float16() or (
-        pa.types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision <= _EXACT_DIGITS
-    ):
-        return False
-    width = min(kind.byte_width, 8)
-    column["width"], column["stride"] = width, kind.byte_width
-    column["stored"] = _NUMBERS.get(kind, STORED_TYPES.index(f"int{8 * width}"))
-    if pa.types.is_decimal(kind):
-        column["divisor"] = 10**kind.scale
-    elif pa.types.is_date(kind):
-        column["multiplier"] = 86_400e6 if kind == pa.date32() else 1e3
-    elif unit_of(kind):
-        column["multiplier"], column["nanoseconds"] = _MICROSECONDS[kind.unit], kind.unit == "ns"
-    return True
+    integer = STORED_TYPES.index(f"int{8 * min(kind.byte_width, 8)}")
+    if pa.types.is_decimal(kind) and 0 <= kind.scale <= kind.precision <= _EXACT_DIGITS:
+        return _records(integer, kind.byte_width, divisor=10**kind.scale)
+    if pa.types.is_date(kind):
+        days = kind == pa.date32()
+        return _records(integer, kind.byte_width, multiplier=86_400e6 if days else 1e3)
+    if reading.unit:
+        scale = _MICROSECONDS[kind.unit]
+        return _records(integer, kind.byte_width, multiplier=scale, nanoseconds=kind.unit == "ns")
+    return b""
+
+
+@functools.cache
+def _records(stored: int, stride: int = 0, entries: int = 0, **scales: float) -> bytes:
+    records = np.zeros(2, cursor.COLUMN)
+    fields = {"width": min(stride, 8), "stride": stride, "has_dictionary": entries > 0}
+    for name, value in {**fields, "multiplier": 1, "divisor": 1, **scales}.items():
+        records[name][0] = value
+    records["stored"] = stored, entries
+    return records.tobytes()
 
 
 def convert(reading: Reading, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

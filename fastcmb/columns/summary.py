@@ -3,8 +3,8 @@
 Threads, ``partial_fit``, files larger than memory, Spark and k-fold all go through `combine`.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,113 +12,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastcmb.columns import text
+from fastcmb.columns.sample import SAMPLE_ROWS, SamplePart, joined, regrouped
 from fastcmb.columns.spelling import CODE
+from fastcmb.kernels.moments import MOMENTS, add_moments, add_values, add_weights
 from fastcmb.kernels.sample import priority_limit
-from fastcmb.kernels.tally import MOMENTS
 
 #: A text column with more distinct spellings is left out, unless they are numbers.
 MOST_CATEGORIES = 250_000
-SAMPLE_ROWS = 16_384
 
 
-class Moments(NamedTuple):
-    """One `MOMENTS` record."""
+class Summary(NamedTuple):
+    """A table's rows, grouped by label. Each array covers every column, so width costs no Python.
 
-    varied: int
-    weight: float
-    origin: float
-    first: float
-    second: float
-    low: float
-    high: float
+    A column has both numbers and spellings if its batches differ in type, or if its text held so
+    many numbers that they were folded into moments.
 
-
-def listed(moments: np.ndarray) -> list[Moments]:
-    """Return `MOMENTS` as named tuples, which are quicker than arrays for a few groups."""
-    return list(map(Moments._make, moments.tolist()))
-
-
-@dataclass(frozen=True)
-class ColumnSummary:
-    """One column: `MOMENTS` of its numbers by group, and the weight of its spellings by group.
-
-    A column has both if its batches differ in type, or if its text held so many numbers that
-    they were folded into moments. ``overflowed`` marks text that passed the cap otherwise, and
-    ``untyped`` text from a file that has no types.
+    Attributes
+    ----------
+    labels, masses : list, ndarray
+        Each group's label and weight.
+    moments : ndarray
+        ``columns x groups`` `MOMENTS`.
+    units : mapping
+        By position, the unit of each column of times.
+    spellings, bounds, weights : Array, list of int, ndarray
+        The text of column ``j`` is from ``bounds[j]`` to ``bounds[j + 1]``, and each spelling
+        has a weight for each group.
+    untyped, overflowed : frozenset
+        The columns that are text only because their file has no types, and those past the cap.
     """
-
-    moments: np.ndarray | None = None
-    spellings: pa.Array | None = None
-    weights: np.ndarray | None = None
-    unit: str | None = None
-    overflowed: bool = False
-    untyped: bool = False
-
-
-@dataclass(frozen=True)
-class SamplePart:
-    """Sampled rows that share a schema, with each row's priority, group and weight."""
-
-    table: pa.Table
-    priorities: np.ndarray
-    groups: np.ndarray
-    weights: np.ndarray
-
-
-@dataclass(frozen=True)
-class Summary:
-    """A table's rows, grouped by label: each group's weight, each column, and a sample."""
 
     labels: list[Any]
     masses: np.ndarray
     rows: int
-    columns: dict[str, ColumnSummary]
+    names: tuple[str, ...]
+    moments: np.ndarray
+    units: Mapping[int, str]
+    spellings: pa.Array
+    bounds: list[int]
+    weights: np.ndarray
+    untyped: frozenset[int]
+    overflowed: frozenset[int]
     sample: list[SamplePart]
-
-
-def pool_moments(moments: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
-    """Pool `MOMENTS` into groups; those with the group -1 or no weight are dropped."""
-    keep = (groups >= 0) & (moments["weight"] > 0)
-    moments, groups = moments[keep], groups[keep]
-    low, high, origin = np.full(n_groups, np.inf), np.full(n_groups, -np.inf), np.zeros(n_groups)
-    np.minimum.at(low, groups, moments["low"])
-    np.maximum.at(high, groups, moments["high"])
-    origin[groups] = moments["origin"]
-    weight, first = moments["weight"], moments["first"]
-    ends = np.stack([moments["low"], moments["high"]])
-    varied = (moments["varied"] != 0) | ((ends > low[groups]) & (ends < high[groups])).any(0)
-    pooled = np.empty(n_groups, MOMENTS)
-    pooled["low"], pooled["high"], pooled["origin"] = low, high, origin
-    with np.errstate(over="ignore", invalid="ignore"):
-        shift = moments["origin"] - origin[groups]
-        second = moments["second"] + shift * (2 * first + weight * shift)
-        sums = {
-            "weight": weight,
-            "first": first + weight * shift,
-            "second": second,
-            "varied": varied,
-        }
-    for field, values in sums.items():
-        pooled[field] = np.bincount(groups, values, n_groups)
-    return pooled
-
-
-def moments_of(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the `MOMENTS` by group of values that have a ``values x groups`` table of weights."""
-    rows, groups = np.nonzero(weights * np.isfinite(values)[:, None])
-    single = np.zeros(len(rows), MOMENTS)
-    single["origin"] = single["low"] = single["high"] = values[rows]
-    single["weight"] = weights[rows, groups]
-    return pool_moments(single, groups, weights.shape[1])
-
-
-def add_moments(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
-    """Pool two sets of `MOMENTS` group by group."""
-    if first is None:
-        return second
-    return pool_moments(
-        np.concatenate([first, second]), np.tile(np.arange(len(first)), 2), len(first)
-    )
 
 
 def combine(
@@ -127,134 +62,99 @@ def combine(
     labels: Sequence[Hashable] = (),
     rows: int | None = None,
 ) -> Summary:
-    """Merge summaries of different rows.
+    """Merge summaries of different rows of the same columns.
 
     ``relabel`` gives each group's new label, or None to drop it; ``rows`` then says how many are
     left. The result's groups are ``labels`` followed by any others in the order met.
     """
     index = {label: i for i, label in enumerate(labels)}
     targets = [
-        np.array(
-            [
-                -1 if (new := relabel(old)) is None else index.setdefault(new, len(index))
-                for old in summary.labels
-            ],
-            np.intp,
-        )
-        for summary in summaries
+        [-1 if new is None else index.setdefault(new, len(index)) for new in map(relabel, s.labels)]
+        for s in summaries
     ]
-    count = len(index)
-    maps = [(target[:, None] == np.arange(count)).astype(float) for target in targets]
-    masses = sum(
-        (summary.masses @ onto for summary, onto in zip(summaries, maps, strict=True)),
-        np.zeros(count),
+    spellings, bounds, places = _merge_spellings(summaries)
+    names, every = summaries[0].names, sum(summary.rows for summary in summaries)
+    masses, moments = np.zeros((1, len(index))), np.zeros((len(names), len(index)), MOMENTS)
+    weights, limit = np.zeros((len(spellings), len(index))), priority_limit(SAMPLE_ROWS, every)
+    sample: list[SamplePart] = []
+    untyped = overflowed = frozenset[int]()
+    for summary, listed, place in zip(summaries, targets, places, strict=True):
+        target = np.array(listed, np.intp)
+        add_weights(masses, summary.masses[None], np.zeros(1, np.intp), target)
+        add_moments(moments, summary.moments, target)
+        add_weights(weights, summary.weights, place, target)
+        sample += [regrouped(part, target, limit) for part in summary.sample]
+        untyped, overflowed = untyped | summary.untyped, overflowed | summary.overflowed
+    merged = Summary(
+        list(index),
+        masses[0],
+        every if rows is None else rows,
+        names,
+        moments,
+        _merge_units(summaries),
+        spellings,
+        bounds,
+        weights,
+        untyped,
+        overflowed,
+        joined(sample),
     )
-    parts = {
-        name: [summary.columns[name] for summary in summaries] for name in summaries[0].columns
-    }
-    pooled = _pool_columns(parts, targets, count)
-    columns = {
-        name: _combine_column(name, own, pooled.get(name), maps) for name, own in parts.items()
-    }
-    rows = sum(summary.rows for summary in summaries) if rows is None else rows
-    return Summary(list(index), masses, rows, columns, _combine_samples(summaries, targets))
+    return _bounded(merged)
 
 
-def _pool_columns(
-    parts: dict[str, list[ColumnSummary]], targets: list[np.ndarray], count: int
-) -> dict[str, np.ndarray]:
-    """Pool the moments of all the columns in one go, as if each column had groups of its own."""
-    names = [name for name, own in parts.items() if any(part.moments is not None for part in own)]
-    found = [
-        (j, part.moments, target)
-        for j, name in enumerate(names)
-        for part, target in zip(parts[name], targets, strict=True)
-        if part.moments is not None
-    ]
-    if not found:
-        return {}
-    positions, moments, groups = zip(*found, strict=True)
-    joined, shifts = np.concatenate(groups), np.repeat(positions, list(map(len, groups))) * count
-    records = np.frombuffer(
-        b"".join(part.tobytes() for part in moments), MOMENTS
-    )  # far quicker than concatenate
-    pooled = pool_moments(records, np.where(joined < 0, -1, joined + shifts), count * len(names))
-    return dict(zip(names, pooled.reshape(len(names), count), strict=True))
-
-
-def _combine_column(
-    name: str, parts: list[ColumnSummary], moments: np.ndarray | None, maps: list[np.ndarray]
-) -> ColumnSummary:
-    if any(part.overflowed for part in parts):
-        return ColumnSummary(overflowed=True)
-    units = {part.unit for part in parts if part.moments is not None}
-    if len(units) > 1:
-        units = {
-            part.unit for part in parts if part.moments is not None and part.moments["weight"].any()
-        }
-    if len(units) > 1:
-        raise TypeError(f"column {name!r} holds times in one batch and something else in another")
-    unit = next(iter(units), None)
-    spelled = [
-        (part.spellings, part.weights @ onto)
-        for part, onto in zip(parts, maps, strict=True)
-        if part.spellings is not None
-    ]
-    if not spelled:
-        return ColumnSummary(moments, unit=unit)
-    spellings, weights = spelled[0]
-    if all(other.equals(spellings) for other, _ in spelled[1:]):
-        weights = sum((other for _, other in spelled[1:]), weights)
-    else:
-        encoded = pa.concat_arrays([part[0] for part in spelled]).dictionary_encode()
-        spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
-        stacked = np.concatenate([part[1] for part in spelled])
-        weights = np.stack([np.bincount(codes, group, len(spellings)) for group in stacked.T], 1)
-    return bounded(
-        ColumnSummary(
-            moments, spellings, weights, unit, untyped=any(part.untyped for part in parts)
-        )
+def _merge_spellings(summaries: Sequence[Summary]) -> tuple[pa.Array, list[int], list[np.ndarray]]:
+    """Return each column's distinct spellings, their bounds, and where each summary's are."""
+    first, *others = summaries
+    if all(s.bounds == first.bounds and s.spellings.equals(first.spellings) for s in others):
+        return first.spellings, first.bounds, [np.arange(len(first.spellings))] * len(summaries)
+    encoded = pa.concat_arrays([summary.spellings for summary in summaries]).dictionary_encode()
+    starts = np.arange(len(first.bounds)) * len(encoded.dictionary)
+    owners = np.concatenate([starts[:-1].repeat(np.diff(summary.bounds)) for summary in summaries])
+    keys, places = np.unique(owners + encoded.indices.to_numpy(), return_inverse=True)
+    ends = list(itertools.accumulate(len(summary.spellings) for summary in summaries))
+    return (
+        encoded.dictionary.take(keys % len(encoded.dictionary)),
+        np.searchsorted(keys, starts).tolist(),
+        np.split(places, ends[:-1]),
     )
 
 
-def bounded(column: ColumnSummary) -> ColumnSummary:
+def _merge_units(summaries: Sequence[Summary]) -> Mapping[int, str]:
+    """Give each column the unit of the batches in which it has numbers."""
+    units = {j: unit for summary in summaries for j, unit in summary.units.items()}
+    for j in [j for j in units if any(s.units.get(j) != units[j] for s in summaries)]:
+        found = {s.units.get(j) for s in summaries if s.moments["weight"][j].any()}
+        if len(found) > 1:
+            raise TypeError(
+                f"column {summaries[0].names[j]!r} holds times in one batch and something else "
+                "in another"
+            )
+        if unit := next(iter(found), None):
+            units[j] = unit
+        else:
+            del units[j]
+    return units
+
+
+def _bounded(summary: Summary) -> Summary:
     """Drop spellings without weight and, past the cap, fold those that are numbers into moments."""
-    spellings, weights, moments = column.spellings, column.weights, column.moments
-    if spellings is None or weights is None:
-        return column
-    keep = weights.any(1)
-    if np.count_nonzero(keep) > MOST_CATEGORIES:
-        values = text.numbers_in(spellings)
-        coded = pc.match_substring_regex(pc.ascii_trim(spellings, " "), CODE).to_numpy(
-            zero_copy_only=False
-        )
-        moments = add_moments(moments, moments_of(np.where(coded, np.nan, values), weights))
-        keep &= np.isnan(values) | coded
-        if np.count_nonzero(keep) > MOST_CATEGORIES:
-            return ColumnSummary(overflowed=True)
-    if not keep.all():
-        spellings, weights = spellings.filter(keep), weights[keep]
-    return ColumnSummary(moments, spellings, weights, column.unit, untyped=column.untyped)
-
-
-def _combine_samples(summaries: Sequence[Summary], targets: list[np.ndarray]) -> list[SamplePart]:
-    limit = priority_limit(SAMPLE_ROWS, sum(summary.rows for summary in summaries))
-    alike: dict[tuple[pa.DataType, ...], list[SamplePart]] = {}
-    for summary, target in zip(summaries, targets, strict=True):
-        for part in summary.sample:
-            groups = target[part.groups]
-            keep = (groups >= 0) & (part.priorities <= limit)
-            table = part.table if keep.all() else part.table.filter(keep)
-            kept = SamplePart(table, part.priorities[keep], groups[keep], part.weights[keep])
-            alike.setdefault(tuple(table.schema.types), []).append(kept)
-    return [parts[0] if len(parts) == 1 else _join(parts) for parts in alike.values()]
-
-
-def _join(parts: list[SamplePart]) -> SamplePart:
-    table = pa.concat_tables([part.table for part in parts])
-    return SamplePart(
-        table.combine_chunks() if table.num_columns and table.column(0).num_chunks > 16 else table,
-        np.concatenate([part.priorities for part in parts]),
-        np.concatenate([part.groups for part in parts]),
-        np.concatenate([part.weights for part in parts]),
+    keep, overflowed = summary.weights.any(1), set(summary.overflowed)
+    if overflowed or len(keep) > MOST_CATEGORIES:
+        for j, (start, stop) in enumerate(itertools.pairwise(summary.bounds)):
+            own, spellings = keep[start:stop], summary.spellings[start:stop]
+            if j not in overflowed and np.count_nonzero(own) > MOST_CATEGORIES:
+                coded = pc.match_substring_regex(pc.ascii_trim(spellings, " "), CODE)
+                values = np.where(np.asarray(coded), np.nan, text.numbers_in(spellings))
+                add_values(summary.moments[j], values, summary.weights[start:stop])
+                own &= np.isnan(values)
+            if j in overflowed or np.count_nonzero(own) > MOST_CATEGORIES:
+                overflowed.add(j)
+                own[:] = False
+    if np.count_nonzero(keep) == len(keep):
+        return summary
+    return summary._replace(
+        spellings=summary.spellings.filter(keep),
+        bounds=np.append(0, keep.cumsum())[summary.bounds].tolist(),
+        weights=summary.weights[keep],
+        overflowed=frozenset(overflowed),
     )

@@ -1,7 +1,7 @@
 """The pass over the training rows that produces their `Summary`."""
 
 import functools
-import weakref
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,20 +13,14 @@ from fastcmb.columns import storage
 from fastcmb.columns.frames import Frame, Source, filter_rows
 from fastcmb.columns.labels import LabelCoder, one_column, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
 from fastcmb.columns.scanner import Scanner, divide, new_epoch, rows_of
-from fastcmb.columns.summary import (
-    MOST_CATEGORIES,
-    SAMPLE_ROWS,
-    ColumnSummary,
-    SamplePart,
-    Summary,
-    bounded,
-    combine,
-)
+from fastcmb.columns.summary import MOST_CATEGORIES, Summary, combine
 from fastcmb.kernels import sample, threads
-from fastcmb.kernels.memory import address_of, copy_out, free
-from fastcmb.kernels.tally import MOMENTS, TALLY, tally_rows
-from fastcmb.kernels.vocabulary import Vocabulary
+from fastcmb.kernels.memory import address_of, owning
+from fastcmb.kernels.moments import MOMENTS
+from fastcmb.kernels.tally import SKIPPED, TALLY, copy_counts, tally_rows
+from fastcmb.kernels.vocabulary import Vocabularies
 
 _TASK_ROWS = 1 << 19  # bounds the label codes, and the spellings met between two checks of the cap
 
@@ -81,22 +75,28 @@ class _Tally:
     """The kernel's running sums for one schema and one set of groups."""
 
     def __init__(
-        self, schema: pa.Schema, labels: list[Hashable], options: FeatureOptions, skip: set[str]
+        self,
+        schema: pa.Schema,
+        labels: list[Hashable],
+        options: FeatureOptions,
+        skip: frozenset[int],
     ) -> None:
-        self.schema, self.labels, self.rows = schema, labels, 0
-        self._read = [j for j, name in enumerate(schema.names) if name not in skip]
-        self._readings = [options.reading(schema.field(j)) for j in self._read]
-        self._vocabularies = [Vocabulary() if r.categories else None for r in self._readings]
-        self._scanner = Scanner(self._readings, self._vocabularies)
-        self._sentinels = [np.array(reading.sentinels) for reading in self._readings]
-        self._tallies = np.zeros(len(self._read), TALLY)
-        self._tallies["is_category"] = [reading.categories for reading in self._readings]
-        self._tallies["sentinels"] = [
-            address_of(numbers) if len(numbers) else 0 for numbers in self._sentinels
-        ]
-        self._tallies["n_sentinels"] = [len(numbers) for numbers in self._sentinels]
-        weakref.finalize(self, free, self._tallies, ["sums"]).atexit = False
+        self.schema, self.labels, self.rows, self._skip = schema, labels, 0, skip
+        self._names, types = tuple(schema.names), schema.types
+        self._readings = readings = list(map(options.reading, self._names, types))
+        categories = [reading.categories for reading in readings]
+        self._vocabularies = Vocabularies(categories)
+        self._scanner = Scanner(readings, self._vocabularies)
+        self._scanner.bind(schema, types)
+        self._tallies = tallies = owning(self, len(readings), TALLY, ["sums"])
+        tallies["kind"] = categories
+        for j in skip:
+            tallies["kind"][j] = SKIPPED
+        self._sentinels = [np.array(r.sentinels) for r in readings] if options.missing else []
+        for tally, numbers in zip(tallies, self._sentinels, strict=False):
+            tally["sentinels"], tally["n_sentinels"] = address_of(numbers), len(numbers)
         self._masses = np.zeros(len(labels))
+        self._moments = np.zeros((len(readings), len(labels)), MOMENTS)
         self._picked: list[tuple[np.ndarray, ...]] = []
 
     def add(
@@ -109,73 +109,59 @@ class _Tally:
         limit: int,
     ) -> None:
         picks, priorities = sample.pick(first_row, frame.num_rows, limit)
-        values = np.empty((len(self._read), len(picks)))
+        values = np.empty((len(self._readings), len(picks)))
         self._scanner.run(
             tally_rows,
-            frame if len(self._read) == len(self.schema) else frame.select(self._read),
+            frame,
             epoch,
             address_of(self._tallies),
             address_of(groups),
             len(self.labels),
             0 if weights is None else address_of(weights),
             address_of(self._masses),
+            address_of(self._moments),
             address_of(picks),
             len(picks),
             address_of(values),
         )
         self.rows += frame.num_rows
-        self._picked.append(
-            (
-                values,
-                priorities,
-                groups[picks],
-                np.ones(len(picks)) if weights is None else weights[picks],
-            )
-        )
+        own = np.ones(len(picks)) if weights is None else weights[picks]
+        self._picked.append((values, priorities, groups[picks], own))
         if len(self._picked) > 64:
             self._picked = [self._sampled(limit)]
 
     def is_full(self) -> bool:
-        return self.rows > MOST_CATEGORIES and any(
-            v is not None and len(v) > MOST_CATEGORIES + 1 for v in self._vocabularies
-        )
+        return max(self._vocabularies.sizes(), default=0) > MOST_CATEGORIES
 
     def _sampled(self, limit: int) -> tuple[np.ndarray, ...]:
+        if len(self._picked) == 1:
+            return self._picked[0]
         joined = [np.concatenate(part, axis=-1) for part in zip(*self._picked, strict=True)]
         keep = joined[1] <= limit
         return tuple(joined if keep.all() else (part.compress(keep, axis=-1) for part in joined))
 
     def summary(self, limit: int) -> Summary:
+        sizes, spellings = self._vocabularies.sizes(), spellings_of(self._vocabularies)
+        bounds = list(itertools.accumulate(sizes, initial=0))
+        weights = np.empty((len(spellings), len(self.labels)))
+        copy_counts(
+            self._scanner.address, address_of(self._tallies), len(self.labels), address_of(weights)
+        )
         values, *rest = self._sampled(limit)
-        columns = dict.fromkeys(self.schema.names, ColumnSummary(overflowed=True))
-        sampled = dict.fromkeys(self.schema.names, pa.nulls(values.shape[1]))
-        count = len(self.labels)
-        for reading, vocabulary, sums, picked in zip(
-            self._readings, self._vocabularies, self._tallies["sums"], values, strict=True
-        ):
-            if vocabulary is None:
-                columns[reading.name] = ColumnSummary(
-                    copy_out(sums, count, MOMENTS), unit=reading.unit
-                )
-                sampled[reading.name] = storage.as_unit(picked, reading.unit) if limit else None
-            else:
-                spellings = spellings_of(vocabulary)
-                weights = copy_out(sums, len(spellings) * count, np.float64).reshape(-1, count)
-                columns[reading.name] = bounded(
-                    ColumnSummary(
-                        None,
-                        spellings[1:],
-                        weights[1:],
-                        untyped=self.schema.field(reading.name).metadata == storage.UNTYPED,
-                    )
-                )
-                sampled[reading.name] = spellings.take(picked.astype(np.int32)) if limit else None
+        texts = itertools.compress(itertools.count(), sizes)
         return Summary(
             self.labels,
             self._masses,
             self.rows,
-            columns,
-            [SamplePart(pa.table(sampled), *rest)] if limit else [],
+            self._names,
+            self._moments,
+            {j: reading.unit for j, reading in enumerate(self._readings) if reading.unit},
+            spellings,
+            bounds,
+            weights,
+            frozenset(j for j in texts if self.schema.field(j).metadata == storage.UNTYPED),
+            self._skip,
+            [SamplePart(Picked(self._readings, values, spellings, bounds), *rest)] if limit else [],
         )
 
 
@@ -214,14 +200,9 @@ class _Worker:
             or not frame.schema.equals(tally.schema)
             or tally.is_full()
         ):
-            self.flush(limit)
+            self.summaries = [combine(self.flush(limit))]
         if self._tally is None:
-            skip = {
-                name
-                for done in self.summaries
-                for name, column in done.columns.items()
-                if column.overflowed
-            }
+            skip = self.summaries[0].overflowed if self.summaries else frozenset()
             self._tally = _Tally(frame.schema, known, self._options, skip)
         self._tally.add(frame, epoch, groups, weights, first_row + start, limit)
 
@@ -229,8 +210,6 @@ class _Worker:
         if self._tally is not None:
             self.summaries.append(self._tally.summary(limit))
             self._tally = None
-        if len(self.summaries) > 1:
-            self.summaries = [combine(self.summaries)]
         return self.summaries
 
 
@@ -242,11 +221,10 @@ def survey(
     labels: list[Hashable] | None = None,
     sample_rows: int = SAMPLE_ROWS,
 ) -> list[Summary]:
-    """Summarise batches, one summary for each thread that took part.
+    """Summarise batches, in a part or two for each thread; `combine` completes them.
 
     ``first_row`` numbers the rows for the sample, of which there is none if ``sample_rows`` is 0.
-    With ``labels``, each batch's labels are
-    already int32 positions in that list.
+    With ``labels``, each batch's labels are already int32 positions in that list.
     """
     workers: list[_Worker] = []
     done = limit = 0
@@ -264,6 +242,9 @@ def survey(
 
 def _share(workers: list[_Worker], tasks: list[tuple[int, int]], batch: Batch, *place: int) -> None:
     """Deal the tasks out in turn, so that a fit adds its numbers in the same order every time."""
+    if len(tasks) == 1:
+        workers[0].add(batch, *tasks[0], *place)
+        return
     lanes: list[list[Callable[[], None]]] = [
         [functools.partial(worker.add, batch, *task, *place) for task in tasks[i :: len(workers)]]
         for i, worker in enumerate(workers)

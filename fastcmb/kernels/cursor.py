@@ -28,7 +28,7 @@ SCRATCH = "raw bits numbers codes starts lengths groups weights"
 #: A place in a table: the block is ``count`` rows from row ``start`` of the chunk, and ``done``
 #: rows came before it. ``array`` is room for an ArrowArray. ``epoch`` changes with the table.
 #: Without a stream the table is a matrix, whose columns' ``data`` count from ``base``.
-CURSOR = layout(f"{PLACE} array n_columns readers {SCRATCH}")
+CURSOR = layout(f"{PLACE} n_columns readers {SCRATCH} array")
 
 #: The structures of the Arrow C data interface.
 ARROW_ARRAY = layout(

@@ -1,5 +1,6 @@
 """The layout of a table in memory, and the rules that every back end shares."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -48,6 +49,11 @@ def widened(
     for end in (low, high, more_low, more_high):
         inside |= (wide_low < end) & (end < wide_high)
     return wide_low, wide_high, inside
+
+
+def just_below(value: float) -> float:
+    """Return the float below; under 0, the first that SQL engines do not read as 0."""
+    return math.nextafter(value, -math.inf) if value else -1e-300
 
 
 def search_tree(cuts: Sequence[float]) -> np.ndarray:

@@ -4,6 +4,7 @@ Kernels take addresses in place of arrays, so one compiled signature serves ever
 """
 
 import ctypes
+import weakref
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -51,12 +52,18 @@ def copy_out(address: int, count: int, dtype: Any) -> np.ndarray:
     return out
 
 
-def free(records: np.ndarray, fields: Iterable[str]) -> None:
-    """Free the buffers that `reserve` put in these fields."""
+def owning(owner: object, count: int, dtype: np.dtype[Any], fields: Iterable[str]) -> np.ndarray:
+    """Allocate zeroed records; what `reserve` puts in these fields is freed with the owner."""
+    records = np.zeros(count, dtype)
+    if count:
+        weakref.finalize(owner, _free_all, records, fields).atexit = False
+    return records
+
+
+def _free_all(records: np.ndarray, fields: Iterable[str]) -> None:
     for field in fields:
-        for address in records[field].tolist():
-            if address:
-                _free(address - _HEADER)
+        for address in filter(None, records[field].tolist()):
+            _free(address - _HEADER)
 
 
 @intrinsic

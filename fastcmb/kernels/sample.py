@@ -25,6 +25,8 @@ def priority_limit(size: int, rows: int) -> int:
 
 def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and priorities of those rows whose priority is within the limit."""
+    if limit == _TOP:
+        return _with_priorities(np.arange(rows), first_row)
     if 0 < limit < rows // 64 <= _TOP // 64:  # fewer priorities than rows: solve for each one's row
         picks = np.arange(limit + 1, dtype=np.uint32) * np.uint32(_INVERSE) - np.uint32(
             first_row & _TOP

@@ -17,7 +17,6 @@ from fastcmb.kernels.lanes import (
     total,
     where,
 )
-from fastcmb.kernels.layout import widened
 from fastcmb.kernels.memory import (
     Pointer,
     Record,
@@ -28,29 +27,20 @@ from fastcmb.kernels.memory import (
     record,
     reserve,
 )
+from fastcmb.kernels.moments import MOMENTS, add_value, widen
 from fastcmb.kernels.numbers import numbers_at, open_numbers
 from fastcmb.kernels.vocabulary import VOCABULARY
 
-#: The finite values of one column in one group. ``first`` and ``second`` are the weighted sums
-#: of ``x - origin`` and of its square; the origin is an observed value, so they do not cancel.
-#: ``varied`` is nonzero if some value lies strictly between ``low`` and ``high``.
-MOMENTS = layout("varied", "weight origin first second low high")
+#: How a column is tallied.
+NUMBERS, CATEGORIES, SKIPPED = range(3)
 
-#: One column. ``sums`` holds a weight for each code and group, or `MOMENTS` for each group.
-TALLY = layout("is_category sentinels n_sentinels sums")
+#: One column. For categories, ``sums`` grows to hold a weight for each code and group.
+TALLY = layout("kind sentinels n_sentinels sums")
 
 _FEW_GROUPS = 6  # up to here a vector pass for each group beats one scalar pass
 _FEW_CELLS = 64
 _BYTE_LANES = 64
 _MOMENTS_SIZE = MOMENTS.itemsize
-_widened = inline(widened)
-
-
-@inline
-def _widen(moments: Record, low: float, high: float) -> None:
-    """Extend the range of values to ``low`` and ``high``."""
-    moments.low, moments.high, inside = _widened(moments.low, moments.high, low, high)
-    moments.varied |= inside
 
 
 @inner
@@ -83,7 +73,7 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
     moments.weight += total(mass)
     moments.first += total(first)
     moments.second += total(second)
-    _widen(moments, low, high)
+    widen(moments, low, high)
     if not moments.varied:
         between = 0
         for i in range(0, rows, LANES):
@@ -93,30 +83,21 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
 
 
 @inner
-def _add_numbers(cursor: Record, index: int, tally: Record, n_groups: int) -> None:
+def _add_numbers(cursor: Record, index: int, tally: Record, n_groups: int, sums: int) -> None:
     """Add a block to the moments, and leave it in ``cursor.numbers``."""
     block = open_numbers(cursor, column_at(cursor, index), tally.sentinels, tally.n_sentinels)
     bits, values = cursor.bits, pointer(cursor.numbers, np.float64)
     for i in range(0, cursor.count, LANES):
         x = numbers_at(block, bits, i)
         store(values, i, x + (x - x))  # infinity has no mean, so it becomes NaN
-    tally.sums = sums = reserve(tally.sums, _MOMENTS_SIZE * n_groups)
     if n_groups <= _FEW_GROUPS:
         for group in range(n_groups):
             _add_group(cursor, group, record(sums, MOMENTS, group))
         return
     groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
     for i in range(cursor.count):
-        value, moments = values[i], record(sums, MOMENTS, groups[i])
-        if value == value:
-            if moments.weight == 0:
-                moments.origin = moments.low = moments.high = value
-            elif (value < moments.low) | (value > moments.high) | (moments.varied == 0):
-                _widen(moments, value, value)
-            step = value - moments.origin
-            moments.weight += weights[i]
-            moments.first += weights[i] * step
-            moments.second += weights[i] * step * step
+        if values[i] == values[i]:
+            add_value(record(sums, MOMENTS, groups[i]), values[i], weights[i])
 
 
 @inner
@@ -141,6 +122,11 @@ def _count(cursor: Record, n_codes: int, n_groups: int, weighted: bool, sums: Po
         sums[cell] += hits
 
 
+@inline
+def _vocabulary_size(cursor: Record, index: int) -> int:
+    return record(record(cursor.readers, READER, index).vocabulary, VOCABULARY, 0).size
+
+
 @kernel
 def tally_rows(
     cursor_at: int,
@@ -149,6 +135,7 @@ def tally_rows(
     n_groups: int,
     weights: int,
     masses: int,
+    moments: int,
     picks_at: int,
     n_picks: int,
     sample_at: int,
@@ -156,7 +143,8 @@ def tally_rows(
     """Add every row to the tallies, and copy the picked rows to a ``columns x picks`` sample.
 
     ``groups`` holds an int32 for each row, and ``weights`` a float64 unless it is 0.
-    Each group's weight is added to ``masses``.
+    Each group's weight is added to ``masses``, and numbers to ``columns x groups`` `MOMENTS`.
+    The sample has the codes of categories less one, so that missing is -1.
     """
     cursor = record(cursor_at, CURSOR, 0)
     picks, sample = pointer(picks_at, np.int64), pointer(sample_at, np.float64)
@@ -175,18 +163,33 @@ def tally_rows(
             last += 1
         for j in range(cursor.n_columns):
             tally = record(tallies, TALLY, j)
-            if tally.is_category:
+            if tally.kind == NUMBERS:
+                _add_numbers(cursor, j, tally, n_groups, moments + _MOMENTS_SIZE * n_groups * j)
+            elif tally.kind == CATEGORIES:
                 read_codes(cursor, j, codes)
-                n_codes = record(record(cursor.readers, READER, j).vocabulary, VOCABULARY, 0).size
+                n_codes = _vocabulary_size(cursor, j)
                 tally.sums = reserve(tally.sums, 8 * n_codes * n_groups)
                 _count(cursor, n_codes, n_groups, weights != 0, pointer(tally.sums, np.float64))
-            else:
-                _add_numbers(cursor, j, tally, n_groups)
-            pick = first
+            if last - first == cursor.count and tally.kind == NUMBERS:
+                copy_bytes(sample_at + 8 * (j * n_picks + first), cursor.numbers, 8 * cursor.count)
+                continue
+            pick, done, is_number = first, cursor.done, tally.kind == NUMBERS
             while pick < last:
-                row = picks[pick] - cursor.done
-                sample[j * n_picks + pick] = codes[row] if tally.is_category else numbers[row]
+                row = picks[pick] - done
+                sample[j * n_picks + pick] = numbers[row] if is_number else codes[row] - 1
                 pick += 1
+
+
+@kernel
+def copy_counts(cursor_at: int, tallies: int, n_groups: int, out: int) -> None:
+    """Write the weights of every column's categories in turn, without the blank's."""
+    cursor = record(cursor_at, CURSOR, 0)
+    for j in range(cursor.n_columns):
+        tally = record(tallies, TALLY, j)
+        if tally.sums:
+            size = 8 * n_groups * (_vocabulary_size(cursor, j) - 1)
+            copy_bytes(out, tally.sums + 8 * n_groups, size)
+            out += size
 
 
 @kernel

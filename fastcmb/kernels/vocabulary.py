@@ -1,7 +1,7 @@
 """A hash table from text to a code: fixed when scoring, growing when fitting."""
 
-import weakref
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,9 @@ from fastcmb.kernels.memory import (
     Record,
     address_of,
     copy_bytes,
-    copy_out,
     fill_bytes,
-    free,
     layout,
+    owning,
     peek,
     pointer,
     record,
@@ -26,7 +25,7 @@ from fastcmb.kernels.memory import (
 #: Entry ``i`` is ``text[ends[i]:ends[i + 1]]``. With ``codes``, the table is fixed, ignores outer
 #: spaces, and gives ``codes[i]`` or ``unseen``. Without, it adds what it lacks and gives ``i``.
 #: ``folds`` is 0x20 in every byte if ASCII letter case is ignored.
-VOCABULARY = layout("size mask slots hashes ends text codes folds missing unseen")
+VOCABULARY = layout("size bytes mask slots hashes ends text codes folds missing unseen")
 
 GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 _BYTES = 0x0101010101010101
@@ -76,7 +75,7 @@ def _add(vocabulary: Record, text: int, length: int, hashed: int) -> int:
     ends = pointer(vocabulary.ends, np.int64)
     vocabulary.text = reserve(vocabulary.text, ends[entry] + length)
     copy_bytes(vocabulary.text + ends[entry], text, length)
-    ends[entry + 1] = ends[entry] + length
+    ends[entry + 1] = vocabulary.bytes = ends[entry] + length
     pointer(vocabulary.hashes, np.int64)[entry] = hashed
     vocabulary.size += 1
     first = entry
@@ -118,51 +117,65 @@ def find(vocabulary: Record, text: int, length: int) -> int:
 
 
 @kernel
-def _add_all(address: int, text: int, ends: int, count: int) -> None:
-    bounds = pointer(ends, np.int64)
+def _start(address: int, count: int) -> None:
+    for j in range(count):
+        find(record(address, VOCABULARY, j), address, np.int64(0))
+
+
+@kernel
+def _add_all(address: int, text: int, ends: int, count: int) -> int:
+    """Add keys to a vocabulary, and return its size."""
+    vocabulary, bounds = record(address, VOCABULARY, 0), pointer(ends, np.int64)
     for i in range(count):
-        find(record(address, VOCABULARY, 0), text + bounds[i], bounds[i + 1] - bounds[i])
+        find(vocabulary, text + bounds[i], bounds[i + 1] - bounds[i])
+    return vocabulary.size
 
 
-class Vocabulary:
-    """Owns one hash table. A new one grows, and holds only the blank: code 0, for missing."""
+@kernel
+def _copy_entries(address: int, count: int, ends_at: int, text: int) -> None:
+    ends, done = pointer(ends_at, np.int64), 0
+    for j in range(count):
+        vocabulary, start = record(address, VOCABULARY, j), ends[done]
+        copy_bytes(text + start, vocabulary.text, vocabulary.bytes)
+        for entry in range(1, vocabulary.size):
+            done += 1
+            ends[done] = start + pointer(vocabulary.ends, np.int64)[entry + 1]
 
-    def __init__(self) -> None:
-        self._record = np.zeros(1, VOCABULARY)
-        self.address = address_of(self._record)
-        weakref.finalize(
-            self, free, self._record, ("slots", "hashes", "ends", "text")
-        ).atexit = False
-        self._codes = np.zeros(0, np.int32)
-        self._extend([b""])
 
-    @classmethod
-    def fixed(cls, codes: Mapping[str, int], unseen: int, ignore_case: bool) -> "Vocabulary":
-        """Build a table that maps keys to codes; the key ``""`` gives the code for missing."""
-        self = cls()
-        keys = ["", *(key for key in codes if key)]
-        self._record["folds"] = 0x20 * _BYTES * ignore_case
-        self._extend([key.encode() for key in keys])
-        if len(self) != len(keys):
-            raise ValueError("two keys of a vocabulary differ only in letter case")
-        self._codes = np.array([codes[key] for key in keys], np.int32)
-        fields = self._record[0]
-        fields["codes"], fields["missing"], fields["unseen"] = (
-            address_of(self._codes),
-            codes[""],
-            unseen,
-        )
-        return self
+class Vocabularies:
+    """Owns a hash table for each of some columns. A new one grows, from the blank: code 0."""
 
-    def _extend(self, keys: list[bytes]) -> None:
+    def __init__(self, wanted: Sequence[bool]) -> None:
+        self._records = owning(self, sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
+        self._address = address_of(self._records)
+        own = itertools.count(self._address, VOCABULARY.itemsize)
+        #: Each column's table, or 0.
+        self.addresses = [next(own) if is_wanted else 0 for is_wanted in wanted]
+        self._codes: list[np.ndarray] = []
+        _start(self._address, len(self._records))
+
+    def fix(self, column: int, codes: Mapping[str, int], unseen: int, ignore_case: bool) -> None:
+        """Make a new table map keys to codes; the key ``""`` gives the code for missing."""
+        address, codes = self.addresses[column], {"": codes[""], **codes}
+        fields = self._records[(address - self._address) // VOCABULARY.itemsize]
+        fields["folds"] = 0x20 * _BYTES * ignore_case
+        keys = list(map(str.encode, codes))
         text = np.frombuffer(b"".join(keys), np.uint8)
-        ends = np.cumsum([0, *map(len, keys)], dtype=np.int64)
-        _add_all(self.address, address_of(text), address_of(ends), len(keys))
+        ends = np.fromiter(itertools.accumulate(map(len, keys), initial=0), np.int64)
+        if _add_all(address, address_of(text), address_of(ends), len(keys)) != len(keys):
+            raise ValueError("two keys of a vocabulary differ only in letter case")
+        self._codes.append(np.fromiter(codes.values(), np.int32))
+        fields["codes"] = address_of(self._codes[-1])
+        fields["missing"], fields["unseen"] = codes[""], unseen
 
-    def __len__(self) -> int:
-        return int(self._record["size"][0])
+    def sizes(self) -> list[int]:
+        """Count each column's entries, without the blank."""
+        own = iter(self._records["size"].tolist())
+        return [address and next(own) - 1 for address in self.addresses]
 
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
-        """Copy out the entries, as the offsets and bytes of an Arrow large string array."""
-        ends = copy_out(self._record["ends"][0], len(self) + 1, np.int64)
-        return ends, copy_out(self._record["text"][0], ends[-1], np.uint8)
+        """Copy those entries out in turn, as the offsets and bytes of Arrow's large strings."""
+        ends = np.zeros(sum(self._records["size"].tolist()) - len(self._records) + 1, np.int64)
+        text = np.empty(sum(self._records["bytes"].tolist()), np.uint8)
+        _copy_entries(self._address, len(self._records), address_of(ends), address_of(text))
+        return ends, text

@@ -148,7 +148,7 @@ class TableClassifier(ClassifierMixin, TableInput):
                 labels.positive_index(summary.labels, summary.masses, self.positive)
             ],
             "threshold": self.threshold,
-            "columns": tuple(summary.columns),
+            "columns": summary.names,
             "stray_words": findings.stray_words,
         }
 

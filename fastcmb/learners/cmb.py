@@ -1,6 +1,7 @@
 """The class membership-based classifier."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import Source
-from fastcmb.columns.kinds import NOMINAL, decide_kinds
+from fastcmb.columns.kinds import decide_kinds
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spelling import quote
 from fastcmb.columns.summary import Summary, combine
@@ -21,7 +22,7 @@ from fastcmb.learners.membership import Membership, membership
 from fastcmb.learners.reduced_table import ReducedTable
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.parts import Term
-from fastcmb.table.profile import with_profile
+from fastcmb.table.profile import profile_of
 from fastcmb.table.vote_table import VoteTable
 
 
@@ -117,7 +118,7 @@ class CMBClassifier(TableClassifier):
         )
         earlier = [self._summary] if self._has_rows() else []
         if earlier:
-            names = list(self._summary.columns)
+            names = list(self._summary.names)
             if not source.named:
                 source = dataclasses.replace(source, names=names, named=True)
         first_row = sum(summary.rows for summary in earlier)
@@ -158,51 +159,40 @@ class CMBClassifier(TableClassifier):
         """Fit from the statistics of separate parts of the rows, such as folds or partitions."""
         check_range("min_correlation", self.min_correlation, 0, 1)
         summary = by_class(summaries)
-        options = FeatureOptions.of(self, list(summary.columns))
+        options = FeatureOptions.of(self, summary.names)
         findings = decide_kinds(summary, options, gaps_count=False)
         about = self._about(summary, findings)
-        kept, left_out = [], findings.left_out
-        for column in findings.columns:
-            member = membership(column, summary.masses, options.exact)
-            if column.kind == NOMINAL or member.coefficient >= self.min_correlation:
-                kept.append(member)
-            else:
-                left_out[column.name] = (
-                    f"correlation {member.coefficient:.2g}, under {self.min_correlation:g}"
-                )
-        base, terms = self._votes(
-            kept, len(summary.labels), summary.labels.index(about["positive"])
-        )
-        features = tuple(member.feature for member in kept)
-        table = VoteTable(
+        members = membership(findings, summary.masses, options.exact, self.min_correlation)
+        base, terms = self._votes(members, summary.labels.index(about["positive"]))
+        # Scoring does not need the profile, which takes longer than a small fit.
+        profile = functools.partial(profile_of, summary=summary, findings=findings)
+        self.table_ = VoteTable(
             link="identity",
             base=base,
-            features=features,
+            features=members.features,
             terms=terms,
-            left_out=left_out,
+            left_out=findings.left_out | members.left_out,
+            profile=profile if summary.sample else None,
             learner="cmb",
             target=target_name(y),
+            trusted=True,
             **about,
         )
-        self.table_ = with_profile(table, summary, findings) if summary.sample else table
         self.classes_ = labels.class_array(summary.labels, y)
-        self.n_features_in_ = len(summary.columns)
-        self._summary, self._members = summary, kept
+        self.n_features_in_ = len(summary.names)
+        self._summary, self._members = summary, members
         return self
 
-    def _votes(
-        self, members: list[Membership], count: int, positive: int
-    ) -> tuple[np.ndarray, tuple[Term, ...]]:
+    def _votes(self, members: Membership, positive: int) -> tuple[np.ndarray, tuple[Term, ...]]:
         """Return the base and the terms: each feature's weight (Eq. 8), shared by its winners."""
-        sizes = np.array([member.coefficient if self.weighted else 1.0 for member in members])
+        winners, count = members.winners, members.winners.shape[1]
+        sizes = members.members["coefficient"] if self.weighted else np.ones(len(members.sizes))
         # Weights split evenly on the grid, so ties are exact; the base makes up the remainder.
         unit = GRID * math.lcm(count, *range(1, min(count, 4) + 1))
         weights = np.floor(sizes / (sizes.sum() or 1) / unit + 0.01) * unit
-        outputs = [positive] if count == 2 else slice(None)
-        terms = tuple(
-            Term((j,), (weight * member.winners / member.winners.sum(1, keepdims=True))[:, outputs])
-            for j, (member, weight) in enumerate(zip(members, weights, strict=True))
-        )
+        outputs = slice(positive, positive + 1) if count == 2 else slice(None)
+        shares = weights.repeat(members.sizes) / winners.sum(1)
+        terms = Term.for_each(shares[:, None] * winners[:, outputs], members.sizes)
         return np.full(count, max(1 - weights.sum(), 0) / count)[outputs], terms
 
     def reduced_table(self, normalized: bool = False) -> ReducedTable:

@@ -1,9 +1,10 @@
 """The reduced table of the CMB paper: a coefficient and a centre for each class, by feature."""
 
-from collections.abc import Sequence
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
+from fastcmb.columns.kinds import NOMINAL
 from fastcmb.columns.spelling import spell
 from fastcmb.learners.membership import Membership
 from fastcmb.table.grid import Grid
@@ -30,29 +31,26 @@ class ReducedTable:
     units: dict[str, str | None]
 
     @classmethod
-    def of(
-        cls, members: Sequence[Membership], classes: tuple[Any, ...], normalized: bool
-    ) -> "ReducedTable":
-        """Collect the table from each feature's membership."""
-        centres = {}
-        for member in members:
-            row: Sequence[Any]
-            if member.centres is None or member.span is None:
-                groups = list(zip(member.feature.categories or (), member.winners, strict=False))
+    def of(cls, found: Membership, classes: tuple[Any, ...], normalized: bool) -> "ReducedTable":
+        """Collect the table from the features' membership."""
+        coefficients, centres, units = {}, {}, {}
+        starts = itertools.accumulate(found.sizes, initial=0)
+        for feature, member, means, start in zip(
+            found.features, found.members, found.centres, starts, strict=False
+        ):
+            if feature.kind == NOMINAL:
+                groups = list(zip(feature.categories or (), found.winners[start:], strict=False))
                 row = [
                     sorted(word for group, wins in groups if wins[k] for word in group)
                     for k in range(len(classes))
                 ]
             else:
-                low, high = member.span if normalized else (0, 1)
-                row = [(centre - low) / (high - low) for centre in member.centres]
-            centres[member.feature.name] = dict(zip(classes, row, strict=True))
-        units = {
-            member.feature.name: None if normalized else member.feature.unit for member in members
-        }
-        return cls(
-            classes, {member.feature.name: member.coefficient for member in members}, centres, units
-        )
+                low, high = (member["low"], member["high"]) if normalized else (0, 1)
+                row = ((means - low) / (high - low)).tolist()
+            coefficients[feature.name] = float(member["coefficient"])
+            centres[feature.name] = dict(zip(classes, row, strict=True))
+            units[feature.name] = None if normalized else feature.unit
+        return cls(classes, coefficients, centres, units)
 
     def grid(self) -> Grid:
         """Lay the table out with a row for each feature, which suits many features."""

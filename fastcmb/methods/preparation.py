@@ -8,7 +8,8 @@ import numpy as np
 from fastcmb.columns.frames import Frame
 from fastcmb.columns.kinds import ORDINAL, Findings
 from fastcmb.columns.scanner import parts_of
-from fastcmb.columns.summary import Summary, moments_of, pool_moments
+from fastcmb.columns.summary import Summary
+from fastcmb.kernels.moments import add_values, overall
 from fastcmb.table.parts import Feature
 from fastcmb.table.vote_table import VoteTable
 
@@ -28,7 +29,7 @@ class Preparation:
     def __init__(self, summary: Summary, findings: Findings, exact: bool) -> None:
         features = tuple(Feature.of(column, exact) for column in findings.columns)
         self._reader = VoteTable(
-            (0, 1), 1, "identity", np.zeros(1), features, (), columns=tuple(summary.columns)
+            (0, 1), 1, "identity", np.zeros(1), features, (), columns=summary.names
         )
         self.columns, self.names = self._reader.columns, self._reader.feature_names
         self._ordinal = {
@@ -39,17 +40,15 @@ class Preparation:
         self.numbers = [
             j
             for j, column in enumerate(findings.columns)
-            if column.moments is not None or j in self._ordinal
+            if not column.categories or j in self._ordinal
         ]
         self.categories = sorted(set(range(len(features))) - set(self.numbers))
         self.means, self.deviations, gaps = np.zeros((3, len(self.numbers)))
-        for i, column in enumerate(findings.columns[j] for j in self.numbers):
-            by_class = (
-                moments_of(np.arange(len(column.weights), dtype=float), column.weights)
-                if column.moments is None
-                else column.moments
-            )
-            whole = pool_moments(by_class, np.zeros(len(by_class), np.intp), 1)[0]
+        moments = findings.moments.copy()
+        for j, levels in self._ordinal.items():
+            add_values(moments[j], np.arange(levels, dtype=float), findings.weights_of(j))
+        for i, whole in enumerate(overall(moments)[self.numbers]):
+            column = findings.columns[self.numbers[i]]
             step = whole["first"] / whole["weight"]
             self.means[i], self.deviations[i] = (
                 whole["origin"] + step,
@@ -61,7 +60,7 @@ class Preparation:
         self._flagged = [j for j, gap in zip(self.numbers, gaps, strict=True) if gap]
         self._dummies, shares = [], []
         for j in self.categories:
-            weights = findings.columns[j].weights.sum(1) / summary.masses.sum()
+            weights = findings.weights_of(j).sum(1) / summary.masses.sum()
             common = np.sort(np.argsort(-weights, kind="stable")[:MOST_DUMMIES])
             self._dummies += [(j, code) for code in common.tolist()]
             shares += weights[common].tolist()

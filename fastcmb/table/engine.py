@@ -13,7 +13,7 @@ from fastcmb.kernels.layout import FEATURE, GRID, PAIR, PLAN, search_tree
 from fastcmb.kernels.memory import address_of, aligned_zeros
 from fastcmb.kernels.score import ROW, bin_rows, score_rows, sums_width, value_rows
 from fastcmb.kernels.terms import term_rows
-from fastcmb.kernels.vocabulary import Vocabulary
+from fastcmb.kernels.vocabulary import Vocabularies
 from fastcmb.table.parts import Feature, Term
 
 
@@ -102,12 +102,11 @@ class Engine:
         self.features = features
         self.layout = layout = lay_out(features, terms, np.zeros(1) if base is None else base)
         self.outputs = layout.points.shape[1]
-        self.vocabularies = [
-            Vocabulary.fixed(feature.bins_by_key, feature.missing_bin + 1, not feature.exact)
-            if feature.cuts is None
-            else None
-            for feature in features
-        ]
+        self.vocabularies = Vocabularies([feature.cuts is None for feature in features])
+        for j, feature in enumerate(features):
+            if feature.cuts is None:
+                unseen = feature.missing_bin + 1
+                self.vocabularies.fix(j, feature.bins_by_key, unseen, not feature.exact)
         fields = (
             address_of(layout.features),
             len(features),

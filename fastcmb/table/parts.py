@@ -1,10 +1,11 @@
 """What a vote table is made of: features cut into bins, and terms that give the bins points."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from fastcmb.kernels.layout import GRID
 
 if TYPE_CHECKING:
     from fastcmb.columns.kinds import Observed
+
+
+Part = TypeVar("Part")
+
+_MOST_CELLS = 1 << 26
 
 
 def require(condition: Any, problem: str) -> None:
@@ -34,9 +40,16 @@ def on_grid(points: Any) -> np.ndarray:
     return frozen(np.rint(np.asarray(points, np.float64) / GRID) * GRID + 0.0)
 
 
-def just_below(value: float) -> float:
-    """Return the float below; under 0, the first that SQL engines do not read as 0."""
-    return math.nextafter(value, -math.inf) if value else -1e-300
+def check_cells(cells: int) -> None:
+    """Refuse a table that would take too much memory."""
+    require(cells <= _MOST_CELLS, f"the table has more than {_MOST_CELLS:,} cells")
+
+
+def _unchecked(cls: type[Part], fields: dict[str, Any]) -> Part:
+    """Make a part from fields that a learner wrote in their final form, skipping the checks."""
+    part = object.__new__(cls)
+    object.__setattr__(part, "__dict__", fields)
+    return part
 
 
 @dataclass(frozen=True)
@@ -101,24 +114,19 @@ class Feature:
         groups: Iterable[Iterable[str]] | None = None,
     ) -> "Feature":
         """Bin a training column: numbers at ``cuts``, categories in ``groups`` or each alone."""
-        if column.moments is None:
-            return cls(
-                column.name,
-                column.kind,
-                None,
-                tuple(map(tuple, groups or zip(column.categories))),
-                column.missing,
-                exact=exact,
-            )
-        return cls(
-            column.name,
-            column.kind,
-            tuple(cuts),
-            None,
-            column.missing,
-            column.unit,
-            has_words=column.has_words,
-        )
+        is_text = bool(column.categories)
+        bins = tuple(map(tuple, groups or zip(column.categories))) if is_text else None
+        fields = {
+            "name": column.name,
+            "kind": column.kind,
+            "cuts": None if is_text else tuple(cuts),
+            "categories": bins,
+            "missing": column.missing,
+            "unit": column.unit,
+            "exact": exact and is_text,
+            "has_words": column.has_words,
+        }
+        return _unchecked(cls, fields)
 
     @property
     def missing_bin(self) -> int:
@@ -188,6 +196,23 @@ class Term:
                 group.ndim == 1 and group.size and group.min() >= 0 and group.max() < size,
                 "a term's bins do not match its points",
             )
+
+    @classmethod
+    def for_each(cls, points: np.ndarray, sizes: Sequence[int]) -> tuple["Term", ...]:
+        """Give each feature in turn a term, from the next ``sizes[j]`` rows of the points."""
+        points, bins = on_grid(points), frozen(range(max(sizes, default=0)), np.intp)
+        groups = {size: (bins[:size],) for size in set(sizes)}
+        return tuple(
+            [
+                _unchecked(
+                    cls,
+                    {"features": (j,), "points": points[end - size : end], "groups": groups[size]},
+                )
+                for j, (size, end) in enumerate(
+                    zip(sizes, itertools.accumulate(sizes), strict=True)
+                )
+            ]
+        )
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Repeat values held like ``points`` over the features' own bins."""

@@ -1,8 +1,10 @@
 """Record how the training rows fall into a table's bins."""
 
+import math
+
 import numpy as np
 
-from fastcmb.columns.kinds import Findings, novelty
+from fastcmb.columns.kinds import Findings
 from fastcmb.columns.summary import Summary
 from fastcmb.table.parts import Profile, Term, frozen
 from fastcmb.table.vote_table import VoteTable
@@ -18,11 +20,13 @@ def cells_of(term: Term, bins: np.ndarray) -> np.ndarray:
     return cells
 
 
-def with_profile(table: VoteTable, summary: Summary, findings: Findings) -> VoteTable:
-    """Add the profile of the sample in a summary whose groups are the classes."""
-    sample, observed = summary.sample, {column.name: column for column in findings.columns}
-    new = tuple(novelty(observed[name], summary) for name in table.feature_names)
-    frames = [part.table.select(table.feature_names) for part in sample]
+def profile_of(table: VoteTable, summary: Summary, findings: Findings) -> Profile:
+    """Measure the profile on the sample of a summary whose groups are the classes."""
+    sample, total, sizes = summary.sample, summary.masses.sum(), findings.weights.sum(1)
+    once = np.append(0, np.cumsum(sizes * (sizes < 1.5 * total / summary.rows)))
+    shares = (np.diff(once[findings.bounds]) / total).tolist()
+    novelty = {column.name: share for column, share in zip(findings.columns, shares, strict=True)}
+    frames = [part.table().select(table.feature_names) for part in sample]
     bins = np.concatenate([table.engine.bins(frame, 1) for frame in frames], axis=1)
     scores = np.concatenate(
         [table.positive_scores(table.score(frame, n_jobs=1)) for frame in frames]
@@ -32,7 +36,7 @@ def with_profile(table: VoteTable, summary: Summary, findings: Findings) -> Vote
     count = len(table.classes)
 
     def weigh(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        size = int(np.prod(shape))
+        size = math.prod(shape)
         return frozen(
             np.bincount(classes * size + cells, weights, size * count)
             .reshape(count, size)
@@ -57,10 +61,5 @@ def with_profile(table: VoteTable, summary: Summary, findings: Findings) -> Vote
         else ranked
     )
     by_score = weigh(np.searchsorted(cuts, scores), (len(cuts) + 1,))
-    profiled = table.replace(
-        profile=Profile(
-            summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new
-        )
-    )
-    vars(profiled)["engine"] = table.engine  # the bins and points are the same
-    return profiled
+    new = tuple(novelty[name] for name in table.feature_names)
+    return Profile(summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new)

@@ -2,10 +2,9 @@
 
 import dataclasses
 import functools
-import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
@@ -16,15 +15,28 @@ import pyarrow as pa
 from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source
 from fastcmb.columns.labels import find_class
 from fastcmb.kernels.threads import check_n_jobs
-from fastcmb.table import drift, listing, model_file, sql
+from fastcmb.table import checks, drift, listing, model_file, sql
 from fastcmb.table.engine import Engine
 from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.one_row import RowScorer
 from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
 
-_MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
-_MOST_CELLS = 1 << 26
+
+class _Deferred:
+    """A field that may be given as a function of the table, which is called on first use."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, table: Any, value: Any) -> None:
+        vars(table)[self._name] = value
+
+    def __get__(self, table: Any, owner: type) -> Profile | None:
+        value = None if table is None else vars(table)[self._name]
+        if callable(value):
+            value = vars(table)[self._name] = value(table)
+        return value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,53 +82,19 @@ class VoteTable:
     columns: tuple[str, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
     stray_words: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    profile: Profile | None = None
+    profile: _Deferred = _Deferred()
     learner: str = ""
     target: str | None = None
+    #: Whether a learner vouches that the features, terms and profile fit together.
+    trusted: InitVar[bool] = False
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, trusted: bool) -> None:
         object.__setattr__(self, "base", on_grid(self.base))
         for name in ("left_out", "stray_words"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
-        count = len(self.classes)
-        require(len(set(self.classes)) == count >= 2, "a table needs two or more distinct classes")
-        require(self.positive in self.classes, "the positive class is not one of the classes")
-        require(self.link in ("identity", "logistic"), f"unknown link {self.link!r}")
-        require(
-            self.base.shape == (1 if count == 2 else count,), "the base does not match the classes"
-        )
-        require(len(set(self.feature_names)) == len(self.features), "two features have one name")
-        if self.threshold is not None:
-            require(count == 2, "a threshold needs exactly two classes")
-            require(
-                0 <= self.threshold <= 1, f"the threshold must be from 0 to 1, not {self.threshold}"
-            )
-        reach, cells = np.abs(self.base).max(), 0
-        for term in self.terms:
-            require(
-                all(0 <= j < len(self.features) for j in term.features), "a term names no feature"
-            )
-            sizes = [self.features[j].n_bins for j in term.features]
-            require(
-                sizes == list(map(len, term.groups)), "a term does not match its features' bins"
-            )
-            require(term.points.shape[-1:] == self.base.shape, "a term does not match the classes")
-            reach, cells = (
-                reach + np.abs(term.points).max(),
-                cells + math.prod(sizes) * len(self.base),
-            )
-        require(reach < _MOST_POINTS, "the points are too large or not numbers")
-        require(cells <= _MOST_CELLS, f"the table has more than {_MOST_CELLS:,} cells")
-        if (profile := self.profile) is not None:
-            shapes: list[tuple[int, ...]] = [(feature.n_bins, count) for feature in self.features]
-            shapes += [(*term.points.shape[:-1], count) for term in self.terms]
-            shapes.append((len(profile.score_cuts) + 1, count))
-            parts = [*profile.features, *profile.terms, profile.scores]
-            require(
-                [part.shape for part in parts] == shapes
-                and len(profile.novelty) == len(self.features),
-                "the profile does not match the bins",
-            )
+        checks.check_outputs(self)
+        if not trusted:
+            checks.check_parts(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""

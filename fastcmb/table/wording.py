@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fastcmb.columns.storage import TIMESTAMP
-from fastcmb.table.parts import Feature, just_below
+from fastcmb.kernels.layout import just_below
+from fastcmb.table.parts import Feature
 
 EPOCH = datetime.datetime(1970, 1, 1)
 

@@ -50,7 +50,7 @@ def test_each_kernel_compiles_to_ptx(name, monkeypatch):
 
     from fastcmb.kernels import layout
     from fastcmb.kernels.cuda import memory, score, tally
-    from fastcmb.kernels.tally import MOMENTS
+    from fastcmb.kernels.moments import MOMENTS
 
     sources, table, floats, whole = (
         np.zeros(1, memory.SOURCE),

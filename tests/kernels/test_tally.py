@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.summary import SAMPLE_ROWS, combine
+from fastcmb.columns.sample import SAMPLE_ROWS
+from fastcmb.columns.summary import combine
 from fastcmb.columns.survey import Batch, survey
 from fastcmb.kernels import sample
 
@@ -24,11 +25,13 @@ def test_counts_and_moments_match_numpy(seed, rows, groups, words, weighted):
     data = pa.table({"x": pa.array(x, mask=gaps), "w": codes.astype(str)})
     batch = Batch(data, pa.array(group), pa.array(weights) if weighted else None)
     summary = combine(survey([batch], FeatureOptions(), labels=list(range(groups))))
-    counts, text = np.zeros((words, groups)), summary.columns["w"]
+    counts = np.zeros((words, groups))
     np.add.at(counts, (codes, group), weights)
-    np.testing.assert_allclose(text.weights, counts[text.spellings.cast(pa.int64()).to_numpy()])
+    np.testing.assert_allclose(
+        summary.weights, counts[summary.spellings.cast(pa.int64()).to_numpy()]
+    )
     np.testing.assert_allclose(summary.masses, counts.sum(0))
-    for k, found in enumerate(summary.columns["x"].moments):
+    for k, found in enumerate(summary.moments[0]):
         own = (group == k) & ~gaps
         if own.any():
             steps = x[own] - found["origin"]

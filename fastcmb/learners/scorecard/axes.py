@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import storage
-from fastcmb.columns.kinds import ORDINAL, Observed
-from fastcmb.columns.summary import Summary
+from fastcmb.columns.kinds import ORDINAL, Findings, Observed
+from fastcmb.columns.sample import SamplePart
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.bins import choose_cuts
 from fastcmb.kernels.scorecard.interactions import SIDE
@@ -70,12 +70,12 @@ class Axis:
 
 
 def _sampled_numbers(
-    column: Observed, moments: np.ndarray, summary: Summary
+    column: Observed, moments: np.ndarray, sample: list[SamplePart]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a column's sampled values in order, without the missing, and their weights."""
     reading, parts = storage.Reading(column.name, False, column.unit, column.missing), []
-    for part in summary.sample:
-        values = part.table[column.name]
+    for part in sample:
+        values = part.table()[column.name]
         if storage.is_text(values.type):
             values = storage.convert(reading, values)
         parts.append(
@@ -85,7 +85,7 @@ def _sampled_numbers(
         )
     values, weights = (
         np.concatenate(parts),
-        np.concatenate([part.weights for part in summary.sample]),
+        np.concatenate([part.weights for part in sample]),
     )
     keep = np.isfinite(values)
     if reading.sentinels:
@@ -101,14 +101,17 @@ def _sampled_numbers(
     return values[order], weights[order]
 
 
-def axis_of(column: Observed, summary: Summary, exact: bool, direction: int) -> Axis:
-    """Bin a column: each category alone, and numbers at quantiles of the summary's sample."""
-    if column.moments is None:
+def axis_of(
+    findings: Findings, j: int, sample: list[SamplePart], mass: float, exact: bool, direction: int
+) -> Axis:
+    """Bin a column: each category alone, and numbers at quantiles of the sample."""
+    column, moments = findings.columns[j], findings.moments[j]
+    if column.categories:
         feature = Feature.of(column, exact)
-        shares = column.weights.sum(1) / summary.masses.sum()
+        shares = findings.weights_of(j).sum(1) / mass
         places = np.linspace(0, 1, len(shares) if column.kind == ORDINAL or direction else 0)
         return Axis(feature, places, np.append(shares, [max(1 - shares.sum(), 0), 0]), direction)
-    values, weights = _sampled_numbers(column, column.moments, summary)
+    values, weights = _sampled_numbers(column, moments, sample)
     bins = np.empty((MOST_BINS, 3))
     bins = bins[
         : choose_cuts(
@@ -122,5 +125,5 @@ def axis_of(column: Observed, summary: Summary, exact: bool, direction: int) -> 
     places = np.mean(
         [(scale - scale[0]) / (scale[-1] - scale[0] or 1) for scale in (ranks, means)], 0
     )
-    present = column.moments["weight"].sum() / summary.masses.sum()
+    present = moments["weight"].sum() / mass
     return Axis(feature, places, np.append(shares * present, max(1 - present, 0)), direction)

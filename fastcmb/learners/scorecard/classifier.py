@@ -1,6 +1,5 @@
 """The scorecard estimator."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -19,7 +18,7 @@ from fastcmb.learners.scorecard.pieces import Binned, padded
 from fastcmb.learners.scorecard.tidy import tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.table.engine import Engine
-from fastcmb.table.profile import with_profile
+from fastcmb.table.profile import profile_of
 from fastcmb.table.vote_table import VoteTable
 
 
@@ -85,9 +84,11 @@ class ScorecardClassifier(TableClassifier):
         scored = [positive] if count == 2 else list(range(count))
         lift = self._population(summary, positive) / summary.masses
         directions = self._directions(names, findings.columns, count)
+        sample = [part._replace(rows=part.table()) for part in summary.sample]
+        mass = summary.masses.sum()
         axes = [
-            axis_of(column, summary, options.exact, directions.get(column.name, 0))
-            for column in findings.columns
+            axis_of(findings, j, sample, mass, options.exact, directions.get(column.name, 0))
+            for j, column in enumerate(findings.columns)
         ]
         training = Training(
             _bin(batches, axes, summary.labels, self.n_jobs), summary.masses, scored, self.n_jobs
@@ -99,21 +100,19 @@ class ScorecardClassifier(TableClassifier):
         left_out = findings.left_out | {
             column.name: "no effect found" for column in findings.columns if column.name not in used
         }
-        table = VoteTable(
+        sample = [part._replace(weights=part.weights * lift[part.groups]) for part in sample]
+        # Checking the table measures the profile, so it keeps none of the sampled rows.
+        self.table_ = VoteTable(
             link="logistic",
             base=base.round(3),
             features=features,
             terms=terms,
             left_out=left_out,
+            profile=lambda table: profile_of(table, summary._replace(sample=sample), findings),
             learner="scorecard",
             target=target_name(y),
             **about,
         )
-        sample = [
-            dataclasses.replace(part, weights=part.weights * lift[part.groups])
-            for part in summary.sample
-        ]
-        self.table_ = with_profile(table, dataclasses.replace(summary, sample=sample), findings)
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
         return self

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,24 +16,18 @@ from fastcmb.columns.device import DeviceColumn, device_column
 from fastcmb.columns.frames import Source
 from fastcmb.columns.labels import MOST_CLASSES, LabelCoder, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
 from fastcmb.columns.scanner import Scanner, new_epoch
 from fastcmb.columns.spelling import spell
-from fastcmb.columns.summary import (
-    SAMPLE_ROWS,
-    ColumnSummary,
-    SamplePart,
-    Summary,
-    bounded,
-    combine,
-    pool_moments,
-)
+from fastcmb.columns.summary import Summary, combine
 from fastcmb.columns.survey import Batch, batches_of
 from fastcmb.kernels import sample
 from fastcmb.kernels.cuda import tally
 from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.memory import address_of
-from fastcmb.kernels.tally import MOMENTS, code_rows
-from fastcmb.kernels.vocabulary import Vocabulary
+from fastcmb.kernels.moments import MOMENTS, add_moments
+from fastcmb.kernels.tally import code_rows
+from fastcmb.kernels.vocabulary import Vocabularies
 from fastcmb.table.engine import Engine
 from fastcmb.table.gpu.staging import (
     Buffer,
@@ -57,7 +52,7 @@ class _Rows:
     labels: DeviceColumn
     weights: DeviceColumn | None
     base: int = 0  # the label that stands for the first of its values
-    untyped: frozenset[str] = frozenset()
+    untyped: frozenset[int] = frozenset()
 
 
 def _slabs(rows: int) -> tuple[int, int]:
@@ -67,10 +62,10 @@ def _slabs(rows: int) -> tuple[int, int]:
 
 def _start_moments(
     sources: Any, wanted: list[tuple[int, list[float]]], rows: int, groups: int, stream: Any
-) -> Callable[[], list[np.ndarray]]:
+) -> Callable[[], np.ndarray]:
     """Start summing the sources at these positions, each without its sentinels."""
     if not wanted:
-        return list
+        return lambda: np.zeros((0, groups), MOMENTS)
     (slabs, size), pairs = _slabs(rows), -(-groups // 2)
     starts = np.cumsum([0, *(len(numbers) for _, numbers in wanted)])
     columns = to_device(
@@ -86,11 +81,11 @@ def _start_moments(
         sources, columns, sentinels, rows, size, out
     )
 
-    def collect(_alive: Any = (sources, columns, sentinels)) -> list[np.ndarray]:
-        return [
-            pool_moments(found[:, :groups].ravel(), np.tile(np.arange(groups), slabs), groups)
-            for found in out.copy_to_host()
-        ]
+    def collect(_alive: Any = (sources, columns, sentinels)) -> np.ndarray:
+        pooled, own = np.zeros((len(wanted), groups), MOMENTS), np.arange(2 * pairs)
+        own[groups:] = -1
+        add_moments(pooled, out.copy_to_host().reshape(len(wanted), -1), np.tile(own, slabs))
+        return pooled
 
     return collect
 
@@ -137,31 +132,33 @@ def _start(data: _Rows, first_row: int, limit: int, stream: Any = 0) -> Callable
         by_code = (
             part.reshape(-1, groups)[:-1] for part in np.split(counts.copy_to_host(), starts[1:-1])
         )
-        masses, found, values = next(by_code).sum(0), iter(moments()), picked.copy_to_host()
+        masses, values = next(by_code).sum(0), picked.copy_to_host()
         values = values[:, keep := values[tally.WEIGHTS] > 0]
-        columns, sampled = {}, {}
-        for reading, column, own in zip(data.readings, data.columns, values[2:], strict=True):
-            if reading.categories:
-                columns[reading.name] = bounded(
-                    ColumnSummary(
-                        None, column.values, next(by_code), untyped=reading.name in data.untyped
-                    )
-                )
-                sampled[reading.name] = column.values.take(
-                    pa.array(own.astype(np.int64), mask=(own < 0) | (own >= len(column.values)))
-                )
-            else:
-                columns[reading.name], sampled[reading.name] = (
-                    ColumnSummary(next(found), unit=reading.unit),
-                    storage.as_unit(own, reading.unit),
-                )
-        classes = (values[tally.LABELS] - data.base).astype(np.intp)
+        pooled = np.zeros((len(data.readings), groups), MOMENTS)
+        pooled[[at - 2 for at, _ in numeric]] = moments()
+        blank = pa.array([], pa.large_string())
+        texts = [blank if column.values is None else column.values for column in data.columns]
+        spellings = pa.concat_arrays([blank, *texts])
+        bounds = list(itertools.accumulate(map(len, texts), initial=0))
+        part = SamplePart(
+            Picked(data.readings, values[2:], spellings, bounds),
+            priorities[keep],
+            (values[tally.LABELS] - data.base).astype(np.intp),
+            values[tally.WEIGHTS],
+        )
         return Summary(
             list(data.labels.values),
             masses,
             rows,
-            columns,
-            [SamplePart(pa.table(sampled), priorities[keep], classes, values[tally.WEIGHTS])],
+            tuple(reading.name for reading in data.readings),
+            pooled,
+            {j: reading.unit for j, reading in enumerate(data.readings) if reading.unit},
+            spellings,
+            bounds,
+            np.concatenate([np.zeros((0, groups)), *by_code]),
+            data.untyped,
+            frozenset(),
+            [part],
         )
 
     return collect
@@ -207,9 +204,7 @@ def _in_place(
     readings, columns = [], []
     for name, column in zip(names, next(iter(source.frames(names, None, True))), strict=True):
         values = [False, True] if column.dtype.kind == "b" else column.values
-        readings.append(
-            options.reading(pa.field(name, pa.float64() if values is None else pa.string()))
-        )
+        readings.append(options.reading(name, pa.float64() if values is None else pa.string()))
         if readings[-1].categories and values is None:
             raise TypeError(f"column {name!r} must be a pair of codes and their values")
         spelled = (
@@ -252,7 +247,7 @@ def _stage(
 ) -> _Rows:
     """Read a window of host rows into a buffer, and send it to the device."""
     frame, rows, spellings = batch.frame, batch.frame.num_rows, []
-    readings = [options.reading(field) for field in frame.schema]
+    readings = list(map(options.reading, frame.schema.names, frame.schema.types))
     numeric = [j for j, reading in enumerate(readings) if not reading.categories]
     order = [*numeric, *(j for j, reading in enumerate(readings) if reading.categories)]
     matrix, codes = (
@@ -262,12 +257,12 @@ def _stage(
     plain = [Feature(readings[j].name, "numeric", (), unit=readings[j].unit) for j in numeric]
     Engine(plain).values(frame.select(numeric), n_jobs, matrix[: len(numeric)])
     for j, row in zip(order[len(numeric) :], matrix[len(numeric) :], strict=False):
-        vocabulary = Vocabulary()
-        Scanner([readings[j]], [vocabulary]).run(
+        vocabulary = Vocabularies([True])
+        Scanner([readings[j]], vocabulary).run(
             code_rows, frame.select([j]), new_epoch(), address_of(codes)
         )
         row[:] = codes
-        spellings.append(spellings_of(vocabulary)[1:])
+        spellings.append(spellings_of(vocabulary))
     matrix[-2], matrix[-1] = (
         coder.code(batch.labels),
         1 if batch.weights is None else read_weights(batch.weights),
@@ -277,7 +272,9 @@ def _stage(
         j: dataclasses.replace(column, values=values)
         for j, column, values in zip(order, sent, [None] * len(numeric) + spellings, strict=True)
     }
-    untyped = frozenset(field.name for field in frame.schema if field.metadata == storage.UNTYPED)
+    untyped = frozenset(
+        j for j, field in enumerate(frame.schema) if field.metadata == storage.UNTYPED
+    )
     labels = dataclasses.replace(labels, values=list(coder.labels))
     return _Rows(
         readings,

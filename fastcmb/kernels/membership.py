@@ -1,0 +1,195 @@
+"""The CMB method: from every column's statistics to its coefficient and its votes.
+
+Equation numbers are those of the paper that docs/methods.md names.
+"""
+
+import math
+
+import numpy as np
+
+from fastcmb.kernels.jit import inline, inner, kernel
+from fastcmb.kernels.layout import just_below
+from fastcmb.kernels.memory import Pointer, Record, copy_bytes, layout, pointer, record
+from fastcmb.kernels.moments import MOMENTS, add_value
+
+#: How a column is reduced: by its categories' frequencies, or by the centres of its classes with
+#: gaps filled by the mean or, if it has two values, by the mode.
+FREQUENCIES, MEANS, MODES = range(3)
+
+#: A column: its method, its range of the categories, and what is found. ``coefficient`` is NaN
+#: if the values are too large to square.
+MEMBER = layout("method start stop n_cuts", "coefficient low high")
+
+_TIE = 1e-11  # quantities this close, for their scale, differ only by rounding
+_MOMENTS_SIZE = MOMENTS.itemsize
+_just_below = inline(just_below)
+
+
+@inner
+def _frequencies(
+    weights: Pointer, size: int, masses: Pointer, count: int, work: Pointer, winners: Pointer
+) -> float:
+    """Return a nominal feature's coefficient (Eq. 5), and write each value's classes (Eq. 4)."""
+    for i in range(size):  # ``work`` takes the filled weights, after a total for each value
+        work[i] = 0
+        for k in range(count):
+            work[i] += weights[i * count + k]
+    total = 0.0
+    for k in range(count):
+        seen, most, modes = 0.0, 0.0, 0
+        for i in range(size):
+            seen += weights[i * count + k]
+        for i in range(size):  # a class that has no values takes the overall mode
+            own = work[size + i * count + k] = weights[i * count + k] if seen > 0 else work[i]
+            most = own if own > most else most
+        for i in range(size):
+            modes += work[size + i * count + k] >= most * (1 - _TIE)
+        for i in range(size):  # Eq. 1
+            is_mode = work[size + i * count + k] >= most * (1 - _TIE)
+            work[size + i * count + k] = (
+                weights[i * count + k] + is_mode * (masses[k] - seen) / modes
+            )
+        total += masses[k]
+    belonging = 0.0
+    for i in range(size):
+        most, won, ties = 0.0, 0.0, 0
+        for k in range(count):
+            share = work[size + i * count + k] / masses[k]
+            most = share if share > most else most
+        for k in range(count):
+            filled = work[size + i * count + k]
+            wins = winners[i * count + k] = filled / masses[k] >= most * (1 - _TIE)
+            won, ties = won + wins * filled, ties + wins
+        belonging += won / ties
+    return belonging / total
+
+
+@inner
+def _centres(member: Record, moments: int, masses: Pointer, count: int, centres: Pointer) -> float:
+    """Write the correlation ratio (Eq. 2), range and class means; return the deviation."""
+    low, high, origin, present, overall = np.inf, -np.inf, 0.0, 0.0, 0.0
+    for k in range(count):
+        own = record(moments, MOMENTS, k)
+        if own.weight > 0:
+            # Means stay relative to one observed value: near 1e15 their own digits would be lost.
+            origin = origin if present else own.origin
+            low, high = own.low if own.low < low else low, own.high if own.high > high else high
+            present += own.weight
+            overall += own.weight * (own.origin - origin) + own.first
+    within, between, centre, total, width = 0.0, 0.0, 0.0, 0.0, high - low
+    for k in range(count):
+        own, mean = record(moments, MOMENTS, k), overall / present
+        if own.weight > 0:
+            mean = own.origin - origin + own.first / own.weight
+            squares = own.second - own.first * own.first / own.weight
+            within += 0.0 if squares < 0 else squares
+        if member.method == MODES and masses[k] > own.weight:  # Eq. 1; a tie fills half with each
+            gaps, lean = masses[k] - own.weight, (mean - (low - origin)) / width - 0.5
+            share = 0.5 if -_TIE < lean < _TIE else 1.0 * (lean > 0)
+            step = low - origin + share * width - mean
+            within += gaps * share * (1 - share) * width * width
+            within += gaps * step * step * own.weight / masses[k]
+            mean += step * gaps / masses[k]
+        centres[k] = mean
+        centre, total = centre + mean * masses[k], total + masses[k]
+    for k in range(count):
+        between += masses[k] * (centres[k] - centre / total) * (centres[k] - centre / total)
+        centres[k] += origin
+    ratio = math.sqrt(between / (between + within)) if between else 0.0
+    member.coefficient = (ratio if ratio > _TIE else 0.0) if between + within < np.inf else np.nan
+    member.low, member.high = low, high
+    return math.sqrt((between + within) / total)
+
+
+@inline
+def _rounded(value: float, spread: float) -> float:
+    """Round to ten decimal digits of the spread."""
+    digits = 10.0 - np.floor(math.log10(spread))
+    scale = 10.0 ** (digits if digits > 0 else -digits)
+    scaled = value * scale if digits > 0 else value / scale
+    if not -(2.0**52) < scaled < 2.0**52:  # it has no digits that fine
+        return value + 0.0
+    return (np.rint(scaled) / scale if digits > 0 else np.rint(scaled) * scale) + 0.0
+
+
+@inner
+def _nearest(
+    centres: Pointer, count: int, spread: float, order: Pointer, cuts: Pointer, winners: Pointer
+) -> int:
+    """Write the cuts between neighbouring centres and each bin's nearest classes (Eq. 6).
+
+    A midpoint is a tie, so it gets a bin of its own. It is rounded, so that an observed value is
+    on it, or not, however the sums were batched. Returns the number of cuts.
+    """
+    for k in range(count):
+        rank = 0
+        for other in range(count):
+            rank += (centres[other] < centres[k]) | (centres[other] == centres[k]) & (other < k)
+        order[rank] = k
+    n_cuts, lower, upper = 0, 0, 0  # classes from ``lower`` and from ``upper`` share a centre
+    while upper < count:
+        stop, centre = upper + 1, centres[order[upper]]
+        while stop < count and centres[order[stop]] - centre <= _TIE * spread:
+            stop += 1
+        middle = _rounded(centres[order[lower]] / 2 + centre / 2, spread)
+        for side in range(0 if upper else 1, 2):
+            cut = middle if side else _just_below(middle)
+            if upper and not (n_cuts and cut <= cuts[n_cuts - 1]):  # an ulp apart: no room for it
+                cuts[n_cuts] = cut
+                n_cuts += 1
+            first = upper if side else lower
+            for rank in range(count):
+                winners[n_cuts * count + order[rank]] = (first <= rank) & (rank < stop)
+        lower, upper = upper, stop
+    return n_cuts
+
+
+@kernel
+def reduce_columns(
+    members: int,
+    n_columns: int,
+    count: int,
+    masses_at: int,
+    moments: int,
+    weights: int,
+    work: int,
+    centres_at: int,
+    cuts_at: int,
+    by_bin: int,
+    by_category: int,
+) -> None:
+    """Complete each `MEMBER` from its `MOMENTS`, or its categories' weights, in ``count`` classes.
+
+    A column has ``count`` centres, and room for ``2 * count`` cuts and bins. Each bin and each
+    category gets a byte for each class, which is 1 if the class shares its vote. Categories that
+    are reduced by centres stand for their ranks. ``work`` has a float for each category and
+    class, and one more for each of either.
+    """
+    masses = pointer(masses_at, np.float64)
+    for j in range(n_columns):
+        member = record(members, MEMBER, j)
+        size, out = member.stop - member.start, by_category + member.start * count
+        if member.method == FREQUENCIES:
+            own = pointer(weights + 8 * member.start * count, np.float64)
+            member.coefficient = _frequencies(
+                own, size, masses, count, pointer(work, np.float64), pointer(out, np.uint8)
+            )
+            continue
+        centres = pointer(centres_at + 8 * j * count, np.float64)
+        cuts, bins = pointer(cuts_at + 16 * j * count, np.float64), by_bin + 2 * j * count * count
+        own_moments = moments + _MOMENTS_SIZE * j * count
+        for i in range(size * count):
+            weight = pointer(weights, np.float64)[member.start * count + i]
+            if weight > 0:
+                add_value(record(own_moments, MOMENTS, i % count), 1.0 * (i // count), weight)
+        spread = _centres(member, own_moments, masses, count, centres)
+        if member.coefficient != member.coefficient:
+            continue
+        member.n_cuts = _nearest(
+            centres, count, spread, pointer(work, np.int64), cuts, pointer(bins, np.uint8)
+        )
+        place = 0
+        for rank in range(size):
+            while place < member.n_cuts and cuts[place] < rank:
+                place += 1
+            copy_bytes(out + rank * count, bins + place * count, count)

@@ -1,0 +1,52 @@
+"""Refuse a table that is not well formed, before a kernel reads memory by its sizes."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastcmb.table.parts import check_cells, require
+
+if TYPE_CHECKING:
+    from fastcmb.table.vote_table import VoteTable
+
+_MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
+
+
+def check_outputs(table: "VoteTable") -> None:
+    """Check the classes, the link, the base and the threshold."""
+    count = len(table.classes)
+    require(len(set(table.classes)) == count >= 2, "a table needs two or more distinct classes")
+    require(table.positive in table.classes, "the positive class is not one of the classes")
+    require(table.link in ("identity", "logistic"), f"unknown link {table.link!r}")
+    require(
+        table.base.shape == (1 if count == 2 else count,), "the base does not match the classes"
+    )
+    if (threshold := table.threshold) is not None:
+        require(count == 2, "a threshold needs exactly two classes")
+        require(0 <= threshold <= 1, f"the threshold must be from 0 to 1, not {threshold}")
+
+
+def check_parts(table: "VoteTable") -> None:
+    """Check that the features, the terms and the profile fit together."""
+    features, base, count = table.features, table.base, len(table.classes)
+    require(len(set(table.feature_names)) == len(features), "two features have one name")
+    reach, cells = np.abs(base).max(), 0
+    for term in table.terms:
+        require(all(0 <= j < len(features) for j in term.features), "a term names no feature")
+        sizes = [features[j].n_bins for j in term.features]
+        require(sizes == list(map(len, term.groups)), "a term does not match its features' bins")
+        require(term.points.shape[-1:] == base.shape, "a term does not match the classes")
+        reach += np.abs(term.points).max()
+        cells += math.prod(sizes) * len(base)
+    require(reach < _MOST_POINTS, "the points are too large or not numbers")
+    check_cells(cells)
+    if (profile := table.profile) is not None:
+        shapes: list[tuple[int, ...]] = [(feature.n_bins, count) for feature in features]
+        shapes += [(*term.points.shape[:-1], count) for term in table.terms]
+        shapes.append((len(profile.score_cuts) + 1, count))
+        parts = [*profile.features, *profile.terms, profile.scores]
+        require(
+            [part.shape for part in parts] == shapes and len(profile.novelty) == len(features),
+            "the profile does not match the bins",
+        )
