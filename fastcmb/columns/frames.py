@@ -130,6 +130,8 @@ def filter_rows(frame: Frame, mask: np.ndarray) -> Frame:
 
 def locate(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Find each wanted column; refuse one that is absent or there twice."""
+    if names == wanted and len(set(names)) == len(names):
+        return list(range(len(names)))
     positions = {name: i for i, name in enumerate(names)}
     if absent := [name for name in wanted if name not in positions]:
         raise ValueError(
@@ -215,7 +217,7 @@ def open_source(data: Any) -> Source:
 
 
 def _pick(frame: Frame, positions: list[int], names: list[str]) -> Frame:
-    picked = frame.select(positions)
+    picked = frame if positions == list(range(frame.num_columns)) else frame.select(positions)
     return picked if picked.schema.names == names else picked.rename_columns(names)
 
 
@@ -247,7 +249,7 @@ def _from_numpy(array: np.ndarray) -> Source:
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
-    names = positional_names(array.shape[1])
+    names = list(positional_names(array.shape[1]))
     array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if not is_plain_matrix(array):
         return Source(

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import to_arrow
-from fastcmb.columns.scanner import Scanner, new_epoch
+from fastcmb.columns.scanner import Columns, Scanner, new_epoch
 from fastcmb.columns.spelling import FALSE_WORDS, SAME_TRUTH, TRUE_WORDS, key_of, quote, spell
 from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.tally import code_rows
@@ -17,6 +17,7 @@ from fastcmb.kernels.vocabulary import Vocabularies
 
 MOST_CLASSES = 200
 _MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
+_LABELS = Columns([storage.Reading("y", categories=True)])
 
 
 def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
@@ -70,7 +71,7 @@ class LabelCoder:
 
     def __init__(self) -> None:
         self._vocabulary = Vocabularies([True])
-        self._scanner = Scanner([storage.Reading("y", categories=True)], self._vocabulary)
+        self._scanner = Scanner(_LABELS, self._vocabulary)
         #: The label that each code stands for.
         self.labels: list[Any] = []
 

@@ -14,7 +14,7 @@ from fastcmb.columns.storage import Reading
 from fastcmb.kernels import threads
 from fastcmb.kernels.codes import READER, READER_BUFFERS
 from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, PLACE, SCRATCH
-from fastcmb.kernels.memory import address_of, owning
+from fastcmb.kernels.memory import Owned, address_of
 from fastcmb.kernels.vocabulary import Vocabularies
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -51,21 +51,38 @@ def parts_of(frame: Frame, step: int) -> Iterator[Frame]:
         yield rows_of(frame, start, min(start + step, frame.num_rows))
 
 
+class Columns:
+    """How to read certain columns, and their records in recent schemas. Threads may share it."""
+
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self.readings = readings
+        self._recent: list[tuple[pa.Schema, bytes, list[int]]] = []
+
+    def describe(self, schema: pa.Schema) -> tuple[bytes, list[int]]:
+        """Return a schema's `COLUMN` records, and the columns that must first be converted."""
+        for known, records, awkward in self._recent:
+            if known.equals(schema):
+                return records, awkward
+        described = list(map(storage.describe, self.readings, schema.types))
+        found = b"".join(described), [j for j, own in enumerate(described) if not own]
+        self._recent = [(schema, *found), *self._recent[:7]]
+        return found
+
+
 class Scanner:
     """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
 
-    def __init__(self, readings: Sequence[Reading], vocabularies: Vocabularies) -> None:
-        self.readings = readings
-        self._vocabularies = vocabularies
-        self._readers = owning(self, len(readings), READER, READER_BUFFERS)
-        self._readers["vocabulary"] = vocabularies.addresses
+    def __init__(self, columns: Columns, vocabularies: Vocabularies) -> None:
+        self._columns, self._vocabularies, readings = columns, vocabularies, columns.readings
+        self._readers = Owned(len(readings), READER, READER_BUFFERS)
+        self._readers.records["vocabulary"] = vocabularies.addresses
         self._scratch = np.zeros(_N_SCRATCH * _SCRATCH_BYTES + ARROW_ARRAY.itemsize + 64, np.uint8)
         start = address_of(self._scratch) + 63 & -64
         buffers = range(start, start + (_N_SCRATCH + 1) * _SCRATCH_BYTES, _SCRATCH_BYTES)
-        cursor = np.array([*[0] * _N_PLACE, len(readings), address_of(self._readers), *buffers])
+        cursor = np.array([*[0] * _N_PLACE, len(readings), self._readers.address, *buffers])
         self._place, self.address = cursor[:_N_PLACE], address_of(cursor)
         self._matrix: tuple[Any, Any] = None, None
-        self._bindings: list[tuple[pa.Schema, np.ndarray, int, list[int]]] = []
+        self._bound: tuple[bytes | None, Any, int] = None, None, 0
 
     def run(self, kernel: Callable[..., Any], frame: Frame, epoch: int, *arguments: Any) -> Any:
         """Call ``kernel(cursor, *arguments)`` on a frame that holds just the columns, in order."""
@@ -77,57 +94,37 @@ class Scanner:
                 columns,
                 block,
                 epoch,
-                len(frame.array),
+                frame.num_rows,
                 0,
                 0,
                 0,
             )
             return kernel(self.address, *arguments)
-        _, columns, awkward = self.bind(frame.schema)
+        records, awkward = self._columns.describe(frame.schema)
         while awkward:
-            arrays = [frame.column(j) for j in range(len(self.readings))]
+            readings = self._columns.readings
+            arrays = [frame.column(j) for j in range(len(readings))]
             for j in awkward:
-                arrays[j] = storage.convert(self.readings[j], arrays[j])
+                arrays[j] = storage.convert(readings[j], arrays[j])
             frame, epoch = pa.Table.from_arrays(arrays, frame.schema.names), new_epoch()
-            _, columns, awkward = self.bind(frame.schema)
+            records, awkward = self._columns.describe(frame.schema)
+        if records is not self._bound[0]:
+            own = np.frombuffer(bytearray(records), np.int64)  # the kernel writes to them
+            self._bound = records, own, address_of(own)
         capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
-        self._place[:] = (
-            _capsule_pointer(capsule, b"arrow_array_stream"),
-            0,
-            columns,
-            BLOCK,
-            epoch,
-            0,
-            0,
-            0,
-            0,
-        )
+        stream = _capsule_pointer(capsule, b"arrow_array_stream")
+        self._place[:] = stream, 0, self._bound[2], BLOCK, epoch, 0, 0, 0, 0
         return kernel(self.address, *arguments)
 
     def _bind_matrix(self, matrix: Matrix) -> tuple[np.ndarray, int, int] | None:
         """Return a matrix's columns, their address and its block; None if some need converting."""
         key = matrix.array.dtype, matrix.array.strides, matrix.positions
         if key != self._matrix[0]:
-            template, _, awkward = self.bind(matrix.schema)
+            records, awkward = self._columns.describe(matrix.schema)
             self._matrix = key, None
             if not awkward:
-                columns, (down, across) = template.copy().view(COLUMN), matrix.array.strides
-                own = columns[::2]
-                own["data"], own["stride"] = across * np.array(matrix.positions, np.int64), down
-                own["offset"] = own["validity"] = 0
+                own, (down, across) = np.frombuffer(bytearray(records), COLUMN)[::2], key[1]
+                own["data"], own["stride"] = [across * j for j in matrix.positions], down
                 block = min(max(_CACHED_BYTES // max(abs(down), 1) // 64 * 64, 128), BLOCK)
-                self._matrix = key, (columns, address_of(columns), block)
+                self._matrix = key, (own, address_of(own), block)
         return self._matrix[1]
-
-    def bind(
-        self, schema: pa.Schema, types: list[pa.DataType] | None = None
-    ) -> tuple[np.ndarray, int, list[int]]:
-        """Return a schema's `COLUMN` records, their address, and the columns to convert first."""
-        for known, columns, address, awkward in self._bindings:
-            if known is schema or known.equals(schema):
-                return columns, address, awkward
-        described = list(map(storage.describe, self.readings, types or schema.types))
-        awkward = [j for j, records in enumerate(described) if not records]
-        columns = np.frombuffer(bytearray().join(described), np.int64)
-        self._bindings = [(schema, columns, address_of(columns), awkward), *self._bindings[:7]]
-        return self._bindings[0][1:]

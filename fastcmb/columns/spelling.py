@@ -20,7 +20,7 @@ FALSE_WORDS = ("false", "no", "n", "f", "0")
 SAME_TRUTH = {"true": "yes", "false": "no"}
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_NUMBER_STARTS = frozenset("+-.0123456789iI")
+NUMBER_STARTS = frozenset("+-.0123456789iI")
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 
@@ -54,7 +54,7 @@ def key_of(text: str, exact: bool = False) -> str:
 
 def number_in(text: str) -> float | None:
     """Return the number that a key spells, if it spells one."""
-    return float(text) if text[:1] in _NUMBER_STARTS and _NUMBER.fullmatch(text) else None
+    return float(text) if text[:1] in NUMBER_STARTS and _NUMBER.fullmatch(text) else None
 
 
 def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
@@ -74,9 +74,7 @@ def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
                 yield from ((alias, keys[lowered[word]]) for alias in (*retyped, *extra))
     yield from ((f"{key:0>5}:00", keys[key]) for key in lowered.values() if _CLOCK.fullmatch(key))
     for key in sorted(
-        key
-        for key in keys
-        if key[:1] in _NUMBER_STARTS and _NUMBER.fullmatch(key) and len(key) < 40
+        key for key in keys if key[:1] in NUMBER_STARTS and _NUMBER.fullmatch(key) and len(key) < 40
     ):
         plain = spell(Decimal(key) if "e" not in key.lower() else float(key))
         yield plain, keys[key]

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,10 @@ from fastcmb.columns.frames import Frame, Source, filter_rows
 from fastcmb.columns.labels import LabelCoder, one_column, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
-from fastcmb.columns.scanner import Scanner, divide, new_epoch, rows_of
+from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch, rows_of
 from fastcmb.columns.summary import MOST_CATEGORIES, Summary, combine
 from fastcmb.kernels import sample, threads
-from fastcmb.kernels.memory import address_of, owning
+from fastcmb.kernels.memory import Owned, address_of
 from fastcmb.kernels.moments import MOMENTS
 from fastcmb.kernels.tally import SKIPPED, TALLY, copy_counts, tally_rows
 from fastcmb.kernels.vocabulary import Vocabularies
@@ -37,7 +37,7 @@ class Batch:
 def feature_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
     """List the columns other than those that ``y`` and ``sample_weight`` name."""
     taken = [column for column in (y, sample_weight) if isinstance(column, str)]
-    return [name for name in source.names if name not in taken]
+    return [name for name in source.names if name not in taken] if taken else list(source.names)
 
 
 def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any) -> Iterator[Batch]:
@@ -71,32 +71,48 @@ def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any)
     check(done, True)
 
 
+class _Plan:
+    """How to read one schema. Threads, folds and later fits of the same columns share it."""
+
+    _recent: ClassVar[list["_Plan"]] = []
+
+    def __init__(self, schema: pa.Schema, options: FeatureOptions) -> None:
+        self.schema, self.options, self.names = schema, options, tuple(schema.names)
+        readings = list(map(options.reading, self.names, schema.types))
+        self.columns = Columns(readings)
+        self.categories = [reading.categories for reading in readings]
+        self.units = {j: reading.unit for j, reading in enumerate(readings) if reading.unit}
+        texts = itertools.compress(itertools.count(), self.categories)
+        self.untyped = frozenset(j for j in texts if schema.field(j).metadata == storage.UNTYPED)
+        self._sentinels = [np.array(r.sentinels) for r in readings] if options.missing else []
+        self.tallies = np.zeros(len(readings), TALLY)
+        self.tallies["kind"] = self.categories
+        for tally, numbers in zip(self.tallies, self._sentinels, strict=False):
+            tally["sentinels"], tally["n_sentinels"] = address_of(numbers), len(numbers)
+
+    @classmethod
+    def of(cls, schema: pa.Schema, options: FeatureOptions) -> "_Plan":
+        for plan in cls._recent:
+            if plan.schema.equals(schema, check_metadata=True) and plan.options == options:
+                return plan
+        plan = cls(schema, options)
+        cls._recent = [plan, *cls._recent[:3]]
+        return plan
+
+
 class _Tally:
     """The kernel's running sums for one schema and one set of groups."""
 
-    def __init__(
-        self,
-        schema: pa.Schema,
-        labels: list[Hashable],
-        options: FeatureOptions,
-        skip: frozenset[int],
-    ) -> None:
-        self.schema, self.labels, self.rows, self._skip = schema, labels, 0, skip
-        self._names, types = tuple(schema.names), schema.types
-        self._readings = readings = list(map(options.reading, self._names, types))
-        categories = [reading.categories for reading in readings]
-        self._vocabularies = Vocabularies(categories)
-        self._scanner = Scanner(readings, self._vocabularies)
-        self._scanner.bind(schema, types)
-        self._tallies = tallies = owning(self, len(readings), TALLY, ["sums"])
-        tallies["kind"] = categories
+    def __init__(self, plan: _Plan, labels: list[Hashable], skip: frozenset[int]) -> None:
+        self.plan, self.labels, self.rows, self._skip = plan, labels, 0, skip
+        self._vocabularies = Vocabularies(plan.categories)
+        self._scanner = Scanner(plan.columns, self._vocabularies)
+        self._tallies = Owned(len(plan.names), TALLY, ["sums"])
+        self._tallies.records[:] = plan.tallies
         for j in skip:
-            tallies["kind"][j] = SKIPPED
-        self._sentinels = [np.array(r.sentinels) for r in readings] if options.missing else []
-        for tally, numbers in zip(tallies, self._sentinels, strict=False):
-            tally["sentinels"], tally["n_sentinels"] = address_of(numbers), len(numbers)
+            self._tallies.records["kind"][j] = SKIPPED
         self._masses = np.zeros(len(labels))
-        self._moments = np.zeros((len(readings), len(labels)), MOMENTS)
+        self._moments = np.zeros((len(plan.names), len(labels)), MOMENTS)
         self._picked: list[tuple[np.ndarray, ...]] = []
 
     def add(
@@ -109,12 +125,12 @@ class _Tally:
         limit: int,
     ) -> None:
         picks, priorities = sample.pick(first_row, frame.num_rows, limit)
-        values = np.empty((len(self._readings), len(picks)))
+        values = np.empty((len(self.plan.names), len(picks)))
         self._scanner.run(
             tally_rows,
             frame,
             epoch,
-            address_of(self._tallies),
+            self._tallies.address,
             address_of(groups),
             len(self.labels),
             0 if weights is None else address_of(weights),
@@ -145,23 +161,23 @@ class _Tally:
         bounds = list(itertools.accumulate(sizes, initial=0))
         weights = np.empty((len(spellings), len(self.labels)))
         copy_counts(
-            self._scanner.address, address_of(self._tallies), len(self.labels), address_of(weights)
+            self._scanner.address, self._tallies.address, len(self.labels), address_of(weights)
         )
         values, *rest = self._sampled(limit)
-        texts = itertools.compress(itertools.count(), sizes)
+        picked = Picked(self.plan.columns.readings, values, spellings, bounds)
         return Summary(
             self.labels,
             self._masses,
             self.rows,
-            self._names,
+            self.plan.names,
             self._moments,
-            {j: reading.unit for j, reading in enumerate(self._readings) if reading.unit},
+            self.plan.units,
             spellings,
             bounds,
             weights,
-            frozenset(j for j in texts if self.schema.field(j).metadata == storage.UNTYPED),
+            self.plan.untyped,
             self._skip,
-            [SamplePart(Picked(self._readings, values, spellings, bounds), *rest)] if limit else [],
+            [SamplePart(picked, *rest)] if limit else [],
         )
 
 
@@ -197,13 +213,13 @@ class _Worker:
         known, tally = list(self._labels or self._coder.labels), self._tally
         if tally and (
             len(known) > len(tally.labels)
-            or not frame.schema.equals(tally.schema)
+            or not frame.schema.equals(tally.plan.schema)
             or tally.is_full()
         ):
             self.summaries = [combine(self.flush(limit))]
         if self._tally is None:
             skip = self.summaries[0].overflowed if self.summaries else frozenset()
-            self._tally = _Tally(frame.schema, known, self._options, skip)
+            self._tally = _Tally(_Plan.of(frame.schema, self._options), known, skip)
         self._tally.add(frame, epoch, groups, weights, first_row + start, limit)
 
     def flush(self, limit: int) -> list[Summary]:

@@ -9,19 +9,29 @@ import numpy as np
 
 from fastcmb.kernels.jit import inline, inner, kernel
 from fastcmb.kernels.layout import just_below
-from fastcmb.kernels.memory import Pointer, Record, copy_bytes, layout, pointer, record
+from fastcmb.kernels.memory import (
+    Pointer,
+    Record,
+    compare_bytes,
+    copy_bytes,
+    fill_bytes,
+    layout,
+    pointer,
+    record,
+)
 from fastcmb.kernels.moments import MOMENTS, add_value
+from fastcmb.kernels.vocabulary import GOLDEN, multiply_add
 
 #: How a column is reduced: by its categories' frequencies, or by the centres of its classes with
 #: gaps filled by the mean or, if it has two values, by the mode.
 FREQUENCIES, MEANS, MODES = range(3)
 
-#: A column: its method, its range of the categories, and what is found. ``coefficient`` is NaN
-#: if the values are too large to square.
-MEMBER = layout("method start stop n_cuts", "coefficient low high")
+#: A column: its method, and what is found. One that does not vote has no bins, and
+#: ``coefficient`` is NaN if the values are too large to square.
+MEMBER = layout("method n_bins", "coefficient low high")
 
 _TIE = 1e-11  # quantities this close, for their scale, differ only by rounding
-_MOMENTS_SIZE = MOMENTS.itemsize
+_SIZE = MOMENTS.itemsize
 _just_below = inline(just_below)
 
 
@@ -144,52 +154,84 @@ def _nearest(
     return n_cuts
 
 
+@inner
+def _share_bins(votes: int, size: int, count: int, slots: Pointer, bins: Pointer) -> int:
+    """Give the categories that vote alike one bin; move the bins' votes up, and count them."""
+    found, room = 0, size + size // 2 + 1
+    for slot in range(room):
+        slots[slot] = -1
+    for i in range(size):
+        own, hashed = votes + i * count, 0
+        for k in range(count):
+            hashed = multiply_add(hashed + pointer(own, np.uint8)[k], GOLDEN, k) >> 1
+        slot = (hashed >> 31 & 0x7FFFFFFF) * room >> 31
+        while slots[slot] >= 0 and compare_bytes(votes + slots[slot] * count, own, count):
+            slot = slot + 1 if slot + 1 < room else 0
+        if slots[slot] < 0:
+            if found < i:
+                copy_bytes(votes + found * count, own, count)
+            slots[slot] = found
+            found += 1
+        bins[i] = slots[slot]
+    return found
+
+
 @kernel
 def reduce_columns(
-    members: int,
     n_columns: int,
     count: int,
+    least: float,
+    members: int,
+    bounds_at: int,
     masses_at: int,
     moments: int,
-    weights: int,
+    weights_at: int,
     work: int,
     centres_at: int,
     cuts_at: int,
-    by_bin: int,
-    by_category: int,
-) -> None:
+    bins: int,
+    winners: int,
+) -> int:
     """Complete each `MEMBER` from its `MOMENTS`, or its categories' weights, in ``count`` classes.
 
-    A column has ``count`` centres, and room for ``2 * count`` cuts and bins. Each bin and each
-    category gets a byte for each class, which is 1 if the class shares its vote. Categories that
-    are reduced by centres stand for their ranks. ``work`` has a float for each category and
-    class, and one more for each of either.
+    Writes a column's ``count`` centres and up to ``2 * count`` cuts, and each category's bin.
+    ``winners`` gets a row for each bin in turn, with a byte for each class that is 1 if it shares
+    the vote; the number of rows is returned. It needs room for two rows a category, and for
+    ``2 * count`` a column. ``work`` has ``(categories + 1) * (count + 1)`` words.
     """
-    masses = pointer(masses_at, np.float64)
+    masses, bounds, rows = pointer(masses_at, np.float64), pointer(bounds_at, np.int64), 0
     for j in range(n_columns):
-        member = record(members, MEMBER, j)
-        size, out = member.stop - member.start, by_category + member.start * count
-        if member.method == FREQUENCIES:
-            own = pointer(weights + 8 * member.start * count, np.float64)
-            member.coefficient = _frequencies(
-                own, size, masses, count, pointer(work, np.float64), pointer(out, np.uint8)
-            )
-            continue
-        centres = pointer(centres_at + 8 * j * count, np.float64)
-        cuts, bins = pointer(cuts_at + 16 * j * count, np.float64), by_bin + 2 * j * count * count
-        own_moments = moments + _MOMENTS_SIZE * j * count
-        for i in range(size * count):
-            weight = pointer(weights, np.float64)[member.start * count + i]
-            if weight > 0:
-                add_value(record(own_moments, MOMENTS, i % count), 1.0 * (i // count), weight)
-        spread = _centres(member, own_moments, masses, count, centres)
-        if member.coefficient != member.coefficient:
-            continue
-        member.n_cuts = _nearest(
-            centres, count, spread, pointer(work, np.int64), cuts, pointer(bins, np.uint8)
+        member, size = record(members, MEMBER, j), bounds[j + 1] - bounds[j]
+        weights, out = (
+            pointer(weights_at + 8 * bounds[j] * count, np.float64),
+            winners + rows * count,
         )
-        place = 0
-        for rank in range(size):
-            while place < member.n_cuts and cuts[place] < rank:
-                place += 1
-            copy_bytes(out + rank * count, bins + place * count, count)
+        if member.method == FREQUENCIES:
+            member.coefficient = _frequencies(
+                weights, size, masses, count, pointer(work, np.float64), pointer(out, np.uint8)
+            )
+        else:
+            centres = pointer(centres_at + 8 * j * count, np.float64)
+            cuts, own = pointer(cuts_at + 16 * j * count, np.float64), moments + _SIZE * j * count
+            for i in range(size * count):  # categories stand for their ranks
+                if weights[i] > 0:
+                    add_value(record(own, MOMENTS, i % count), 1.0 * (i // count), weights[i])
+            spread = _centres(member, own, masses, count, centres)
+            if not member.coefficient >= least:
+                continue
+            by_bin, place = out + size * count, 0
+            n_cuts = _nearest(
+                centres, count, spread, pointer(work, np.int64), cuts, pointer(by_bin, np.uint8)
+            )
+            member.n_bins = n_cuts + 2
+            for rank in range(size):
+                while place < n_cuts and cuts[place] < rank:
+                    place += 1
+                copy_bytes(out + rank * count, by_bin + place * count, count)
+        if size:
+            places = pointer(bins + 8 * bounds[j], np.int64)
+            member.n_bins = _share_bins(out, size, count, pointer(work, np.int64), places) + 2
+        rows += member.n_bins
+        abstain = 2 if size else 1  # the bins for missing and for unseen
+        fill_bytes(winners + (rows - abstain) * count, 1, abstain * count)
+    return rows

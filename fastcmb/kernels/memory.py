@@ -4,9 +4,8 @@ Kernels take addresses in place of arrays, so one compiled signature serves ever
 """
 
 import ctypes
-import weakref
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -23,6 +22,8 @@ _read_address, _OBJECT_HEAD = ctypes.c_void_p.from_address, object.__basicsize__
 _HEADER = 16  # a growing buffer keeps its capacity in front of its first byte
 _BYTES = ir.IntType(8).as_pointer()
 _reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
+#: Orders ``size`` bytes at two addresses: negative, 0 or positive.
+compare_bytes = types.ExternalFunction("memcmp", types.int32(*[types.int64] * 3))
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -52,18 +53,23 @@ def copy_out(address: int, count: int, dtype: Any) -> np.ndarray:
     return out
 
 
-def owning(owner: object, count: int, dtype: np.dtype[Any], fields: Iterable[str]) -> np.ndarray:
-    """Allocate zeroed records; what `reserve` puts in these fields is freed with the owner."""
-    records = np.zeros(count, dtype)
-    if count:
-        weakref.finalize(owner, _free_all, records, fields).atexit = False
-    return records
+class Owned:
+    """Zeroed records, which free with themselves what `reserve` puts in certain fields."""
 
+    __slots__ = ("_buffers", "address", "records")
 
-def _free_all(records: np.ndarray, fields: Iterable[str]) -> None:
-    for field in fields:
-        for address in filter(None, records[field].tolist()):
-            _free(address - _HEADER)
+    def __init__(self, count: int, dtype: np.dtype[Any], buffers: Iterable[str]) -> None:
+        self.records = np.zeros(count, dtype)
+        self.address, self._buffers = address_of(self.records), buffers if count else ()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("kernel memory cannot be copied or pickled")
+
+    def __del__(self, free: Any = _free, header: int = _HEADER) -> None:  # globals go first at exit
+        for field in self._buffers:
+            for address in self.records[field].tolist():
+                if address:
+                    free(address - header)
 
 
 @intrinsic

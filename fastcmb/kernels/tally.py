@@ -47,39 +47,37 @@ _MOMENTS_SIZE = MOMENTS.itemsize
 def _add_group(cursor: Record, group: int, moments: Record) -> None:
     rows, values = cursor.count, pointer(cursor.numbers, np.float64)
     groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
-    started = moments.weight > 0
-    while True:
-        mass = first = second = spread(0, np.float64)
-        lows, highs, origin = (
-            spread(np.inf, np.float64),
-            spread(-np.inf, np.float64),
-            moments.origin,
-        )
-        for i in range(0, rows, LANES):
-            x, weight = load(values, i), load(weights, i)
-            inside, step = (load(groups, i) == group) & (x == x), x - origin
-            mass = where(inside, mass + weight, mass)
-            first = where(inside, first + weight * step, first)
-            second = where(inside, second + weight * step * step, second)
-            lows = where(inside, where(x < lows, x, lows), lows)
-            highs = where(inside, where(x > highs, x, highs), highs)
-        low, high = lowest(lows), highest(highs)
-        if low > high:
+    start = 0
+    while moments.weight == 0:  # the origin is one of the group's first values
+        if start >= rows:
             return
-        if started:
+        x = load(values, start)
+        inside = (load(groups, start) == group) & (x == x)
+        if count(inside):
+            moments.origin = moments.low = moments.high = lowest(where(inside, x, np.inf))
             break
-        moments.origin = moments.low = moments.high = low  # now known, so go again
-        started = True
+        start += LANES
+    mass = first = second = spread(0, np.float64)
+    lows, highs, origin = spread(np.inf, np.float64), spread(-np.inf, np.float64), moments.origin
+    for i in range(start, rows, LANES):
+        x, weight = load(values, i), load(weights, i)
+        inside, step = (load(groups, i) == group) & (x == x), x - origin
+        mass = where(inside, mass + weight, mass)
+        first = where(inside, first + weight * step, first)
+        second = where(inside, second + weight * step * step, second)
+        lows = where(inside, where(x < lows, x, lows), lows)
+        highs = where(inside, where(x > highs, x, highs), highs)
+    low, high = lowest(lows), highest(highs)
+    if low > high:
+        return
     moments.weight += total(mass)
     moments.first += total(first)
     moments.second += total(second)
     widen(moments, low, high)
-    if not moments.varied:
-        between = 0
-        for i in range(0, rows, LANES):
-            x = load(values, i)
-            between += count((load(groups, i) == group) & (x > low) & (x < high))
-        moments.varied = between
+    while (start < rows) & (moments.varied == 0):
+        x = load(values, start)
+        moments.varied = count((load(groups, start) == group) & (x > low) & (x < high))
+        start += LANES
 
 
 @inner

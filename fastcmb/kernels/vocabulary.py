@@ -10,12 +10,12 @@ from numba.extending import intrinsic
 
 from fastcmb.kernels.jit import inline, inner, kernel
 from fastcmb.kernels.memory import (
+    Owned,
     Record,
     address_of,
     copy_bytes,
     fill_bytes,
     layout,
-    owning,
     peek,
     pointer,
     record,
@@ -146,8 +146,8 @@ class Vocabularies:
     """Owns a hash table for each of some columns. A new one grows, from the blank: code 0."""
 
     def __init__(self, wanted: Sequence[bool]) -> None:
-        self._records = owning(self, sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
-        self._address = address_of(self._records)
+        self._owned = Owned(sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
+        self._records, self._address = self._owned.records, self._owned.address
         own = itertools.count(self._address, VOCABULARY.itemsize)
         #: Each column's table, or 0.
         self.addresses = [next(own) if is_wanted else 0 for is_wanted in wanted]

@@ -186,13 +186,14 @@ class CMBClassifier(TableClassifier):
     def _votes(self, members: Membership, positive: int) -> tuple[np.ndarray, tuple[Term, ...]]:
         """Return the base and the terms: each feature's weight (Eq. 8), shared by its winners."""
         winners, count = members.winners, members.winners.shape[1]
-        sizes = members.members["coefficient"] if self.weighted else np.ones(len(members.sizes))
+        bins = members.members["n_bins"]
+        sizes = members.members["coefficient"] if self.weighted else np.ones(len(bins))
         # Weights split evenly on the grid, so ties are exact; the base makes up the remainder.
         unit = GRID * math.lcm(count, *range(1, min(count, 4) + 1))
         weights = np.floor(sizes / (sizes.sum() or 1) / unit + 0.01) * unit
         outputs = slice(positive, positive + 1) if count == 2 else slice(None)
-        shares = weights.repeat(members.sizes) / winners.sum(1)
-        terms = Term.for_each(shares[:, None] * winners[:, outputs], members.sizes)
+        shares = weights.repeat(bins) / winners.sum(1)
+        terms = Term.for_each(shares[:, None] * winners[:, outputs], bins.tolist())
         return np.full(count, max(1 - weights.sum(), 0) / count)[outputs], terms
 
     def reduced_table(self, normalized: bool = False) -> ReducedTable:

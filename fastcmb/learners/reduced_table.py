@@ -34,7 +34,7 @@ class ReducedTable:
     def of(cls, found: Membership, classes: tuple[Any, ...], normalized: bool) -> "ReducedTable":
         """Collect the table from the features' membership."""
         coefficients, centres, units = {}, {}, {}
-        starts = itertools.accumulate(found.sizes, initial=0)
+        starts = itertools.accumulate(found.members["n_bins"].tolist(), initial=0)
         for feature, member, means, start in zip(
             found.features, found.members, found.centres, starts, strict=False
         ):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastcmb.columns.frames import Frame
-from fastcmb.columns.scanner import Scanner, divide, new_epoch, rows_of
+from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch, rows_of
 from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import FEATURE, GRID, PAIR, PLAN, search_tree
@@ -79,9 +79,7 @@ class _Bench:
     """One thread's scanner and scratch rows."""
 
     def __init__(self, engine: "Engine") -> None:
-        self.scanner = Scanner(
-            [feature.reading for feature in engine.features], engine.vocabularies
-        )
+        self.scanner = Scanner(engine.columns, engine.vocabularies)
         sums = 8 * ROW * sums_width.py_func(engine.outputs)
         self._memory = aligned_zeros(
             sums + 4 * ROW * int((engine.layout.features["slot"] >= 0).sum())
@@ -102,6 +100,7 @@ class Engine:
         self.features = features
         self.layout = layout = lay_out(features, terms, np.zeros(1) if base is None else base)
         self.outputs = layout.points.shape[1]
+        self.columns = Columns([feature.reading for feature in features])
         self.vocabularies = Vocabularies([feature.cuts is None for feature in features])
         for j, feature in enumerate(features):
             if feature.cuts is None:

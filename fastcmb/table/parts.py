@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 
 _MOST_CELLS = 1 << 26
+_new, _set = object.__new__, object.__setattr__
 
 
 def require(condition: Any, problem: str) -> None:
@@ -47,8 +48,8 @@ def check_cells(cells: int) -> None:
 
 def _unchecked(cls: type[Part], fields: dict[str, Any]) -> Part:
     """Make a part from fields that a learner wrote in their final form, skipping the checks."""
-    part = object.__new__(cls)
-    object.__setattr__(part, "__dict__", fields)
+    part = _new(cls)
+    _set(part, "__dict__", fields)
     return part
 
 
@@ -114,18 +115,17 @@ class Feature:
         groups: Iterable[Iterable[str]] | None = None,
     ) -> "Feature":
         """Bin a training column: numbers at ``cuts``, categories in ``groups`` or each alone."""
-        is_text = bool(column.categories)
-        bins = tuple(map(tuple, groups or zip(column.categories))) if is_text else None
-        fields = {
-            "name": column.name,
-            "kind": column.kind,
-            "cuts": None if is_text else tuple(cuts),
-            "categories": bins,
-            "missing": column.missing,
-            "unit": column.unit,
-            "exact": exact and is_text,
-            "has_words": column.has_words,
-        }
+        name, kind, missing, categories, unit, has_words = column
+        fields: dict[str, Any] = {
+            "name": name,
+            "kind": kind,
+            "missing": missing,
+        }  # the rest default
+        if categories:
+            fields["categories"] = tuple(map(tuple, groups or zip(categories)))
+            fields["exact"] = exact
+        else:
+            fields["cuts"], fields["unit"], fields["has_words"] = tuple(cuts), unit, has_words
         return _unchecked(cls, fields)
 
     @property

@@ -17,7 +17,7 @@ from fastcmb.columns.frames import Source
 from fastcmb.columns.labels import MOST_CLASSES, LabelCoder, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
-from fastcmb.columns.scanner import Scanner, new_epoch
+from fastcmb.columns.scanner import Columns, Scanner, new_epoch
 from fastcmb.columns.spelling import spell
 from fastcmb.columns.summary import Summary, combine
 from fastcmb.columns.survey import Batch, batches_of
@@ -258,7 +258,7 @@ def _stage(
     Engine(plain).values(frame.select(numeric), n_jobs, matrix[: len(numeric)])
     for j, row in zip(order[len(numeric) :], matrix[len(numeric) :], strict=False):
         vocabulary = Vocabularies([True])
-        Scanner([readings[j]], vocabulary).run(
+        Scanner(Columns([readings[j]]), vocabulary).run(
             code_rows, frame.select([j]), new_epoch(), address_of(codes)
         )
         row[:] = codes
