@@ -229,6 +229,13 @@ def parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--max-rows", type=_count, default=100_000_000, metavar="N", help="default: 100,000,000"
     )
+    bench.add_argument(
+        "--memory",
+        type=float,
+        default=4.0,
+        metavar="GB",
+        help="the most a run may take; default: 4",
+    )
     bench.add_argument("--json", action="store_true", help="print the figures as JSON")
     bench.add_argument("--plot", metavar="FILE", help="draw them to a PNG, SVG or PDF file")
     _reading(bench)

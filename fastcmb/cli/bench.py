@@ -42,6 +42,7 @@ def run(arguments: Namespace) -> None:
         y,
         models=models,
         max_rows=arguments.max_rows,
+        memory=arguments.memory,
         n_jobs=arguments.threads,
         progress=Progress("profiled", "sizes"),
     )

@@ -23,6 +23,7 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
         values = values.values if isinstance(values.dtype, np.dtype) else values.array
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype):
+        values = np.asanyarray(values)  # pandas wraps its times
         if dtype.kind == "c":
             raise ValueError(f"Complex data not supported: column {name!r}")
         if not dtype.isnative or dtype.char == "g":

@@ -158,8 +158,9 @@ def open_source(data: Any) -> Source:
     if isinstance(data, np.ndarray):
         return _from_numpy(data)
     if is_a(data, "pandas", "DataFrame"):
-        labels = data.columns.tolist()
-        return _from_columns(list(map(str, labels)), len(data), lambda i: data[labels[i]])
+        # Making a Series of each column takes longer than scoring a thousand rows of them all.
+        column = getattr(data, "_get_column_array", lambda i: data.iloc[:, i])
+        return _from_columns(list(map(str, data.columns.tolist())), len(data), column)
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
     if (found := device_columns(data)) is not None:

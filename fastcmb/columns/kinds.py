@@ -101,7 +101,7 @@ def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = T
 
 def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     """Point out categories that are mostly numbers, in case a stray cell made them so."""
-    if 2 * len([value for value in categories if value[0] in NUMBER_STARTS]) <= len(categories):
+    if NUMBER_STARTS.isdisjoint([value[0] for value in categories[len(categories) // 2 :]]):
         return None
     words = [value for value in categories if number_in(value) is None or _CODE.match(value)]
     if not words or len(categories) <= 2 * len(words):
@@ -129,13 +129,15 @@ class _Judge:
 
     def _of_numbers(self, moments: np.ndarray) -> list[str]:
         full = self._full
+        whole = overall(moments)
+        fields = (whole[field].tolist() for field in ("varied", "weight", "low", "high"))
         return [
             NUMERIC
             if varied
             else BOOLEAN
             if low < high or 0 < weight < full
             else ("constant" if weight else "empty")
-            for varied, weight, _, _, _, low, high in overall(moments).tolist()
+            for varied, weight, low, high in zip(*fields, strict=True)
         ]
 
     def refuse_declared(self, j: int) -> None:
@@ -176,8 +178,8 @@ class _Judge:
             self.weights.append(found.weights)
 
     def _may_be_numbers(self, j: int, words: list[str]) -> bool:
-        return (len(words) > FEW_VALUES or j in self._summary.untyped) and any(
-            number_in(word.lower()) is not None for word in words[: _MOST_WORDS + 1]
+        return (len(words) > FEW_VALUES or j in self._summary.untyped) and not (
+            NUMBER_STARTS.isdisjoint([word[0] for word in words[: _MOST_WORDS + 1]])
         )
 
     def _read_numbers(self, j: int, found: Categories) -> bool:

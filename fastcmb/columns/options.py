@@ -45,7 +45,7 @@ class FeatureOptions:
         """Read an estimator's arguments; a column is given by its name or its position."""
         exact, missing = bool(estimator.exact_categories), estimator.missing_values
         if missing is estimator.ordinal is estimator.nominal is estimator.numeric is None:
-            return cls(exact=exact)
+            return _UNDECLARED[exact]
         known = set(names)
 
         def resolve(column: Any, argument: str) -> str:
@@ -88,3 +88,6 @@ class FeatureOptions:
         ):
             return storage.Reading(name, True, None, missing)
         return storage.Reading(name, False, storage.unit_of(kind), missing)
+
+
+_UNDECLARED = FeatureOptions(), FeatureOptions(exact=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from fastcmb.columns import storage
 
 SAMPLE_ROWS = 16_384
+_MOST_PARTS = 16
 
 
 @dataclass
@@ -24,6 +25,10 @@ class Picked:
     values: np.ndarray
     spellings: pa.Array
     bounds: Sequence[int]
+
+    def filter(self, keep: np.ndarray) -> "Picked":
+        """Keep some rows."""
+        return Picked(self.readings, self.values.compress(keep, 1), self.spellings, self.bounds)
 
     def table(self) -> pa.Table:
         """Give each column its Arrow type."""
@@ -56,16 +61,17 @@ def regrouped(part: SamplePart, target: np.ndarray, limit: int) -> SamplePart:
     """Move group ``g`` to ``target[g]``; drop the rows that go to -1 or are over the limit."""
     groups = target.take(part.groups)
     keep = (groups >= 0) & (part.priorities <= limit)
+    rows = part.rows
+    if isinstance(rows, Picked) and len(rows.spellings) > SAMPLE_ROWS:
+        rows = rows.table()  # let go of the spellings that were not sampled
     if np.count_nonzero(keep) == len(keep):
-        return SamplePart(part.rows, part.priorities, groups, part.weights)
-    return SamplePart(
-        part.table().filter(keep), part.priorities[keep], groups[keep], part.weights[keep]
-    )
+        return SamplePart(rows, part.priorities, groups, part.weights)
+    return SamplePart(rows.filter(keep), part.priorities[keep], groups[keep], part.weights[keep])
 
 
 def joined(parts: list[SamplePart]) -> list[SamplePart]:
-    """Join the parts whose columns have the same types."""
-    if len(parts) == 1:
+    """Once there are many parts, join those whose columns have the same types."""
+    if len(parts) <= _MOST_PARTS:
         return parts
     alike: dict[tuple[pa.DataType, ...], list[SamplePart]] = {}
     for part in parts:
@@ -76,7 +82,4 @@ def joined(parts: list[SamplePart]) -> list[SamplePart]:
 
 def _join(parts: list[SamplePart]) -> SamplePart:
     tables, *rest = zip(*parts, strict=True)
-    table = pa.concat_tables(tables)
-    if table.num_columns and table.column(0).num_chunks > 16:
-        table = table.combine_chunks()
-    return SamplePart(table, *map(np.concatenate, rest))
+    return SamplePart(pa.concat_tables(tables).combine_chunks(), *map(np.concatenate, rest))

@@ -138,7 +138,9 @@ def _merge_units(summaries: Sequence[Summary]) -> Mapping[int, str]:
 
 def _bounded(summary: Summary) -> Summary:
     """Drop spellings without weight and, past the cap, fold those that are numbers into moments."""
-    keep, overflowed = summary.weights.any(1), set(summary.overflowed)
+    totals, overflowed = np.zeros((len(summary.weights), 1)), set(summary.overflowed)
+    add_weights(totals, summary.weights, np.arange(len(totals)), np.zeros(len(summary.labels), int))
+    keep = totals[:, 0] > 0  # ``any`` along so short an axis is slow
     if overflowed or len(keep) > MOST_CATEGORIES:
         for j, (start, stop) in enumerate(itertools.pairwise(summary.bounds)):
             own, spellings = keep[start:stop], summary.spellings[start:stop]

@@ -56,7 +56,7 @@ def _make_key(spelling: Record, text: int, end: int, key: int, exact: bool) -> N
         end -= 1
     while text < end and peek(text, np.uint8) == 32:
         text += 1
-    head, at = 0, 0
+    head, at = np.int64(0), 0
     while at < end - text:
         byte = np.int64(peek(text + at, np.uint8))
         byte |= 32 * ((byte >= 65) & (byte <= 90) & ~exact)

@@ -28,36 +28,42 @@ Vector: TypeAlias = Any
 _INT32 = ir.IntType(32)
 
 
-class _Vector(types.Type):
+class VectorType(types.Type):
+    """The Numba type of a vector."""
+
     def __init__(self, dtype: Any, count: int = LANES) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Vector({dtype}, {count})")
 
 
-@register_model(_Vector)
+@register_model(VectorType)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Vector) -> None:
+    def __init__(self, manager: Any, kind: VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-def _shuffle(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+def shuffle(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+    """Emit the chosen lanes of two vectors."""
     return builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
-def _spread(context: Any, builder: Any, value: Any, source: Any, target: _Vector) -> Any:
-    if isinstance(source, _Vector):
+def broadcast(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
+    """Emit a scalar in every lane; a vector stays as it is."""
+    if isinstance(source, VectorType):
         return value
     value = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(context.get_value_type(target)(None), value, _INT32(0))
-    return _shuffle(builder, first, first, [0] * target.count)
+    return shuffle(builder, first, first, [0] * target.count)
 
 
-def _read(builder: Any, address: Any, kind: Any) -> Any:
+def read(builder: Any, address: Any, kind: Any) -> Any:
+    """Emit a load that need not be aligned."""
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
-def _convert(context: Any, builder: Any, value: Any, source: Any, target: _Vector) -> Any:
+def convert(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
+    """Emit the conversion of lanes of the type ``source``."""
     kind = context.get_value_type(target)
     wider = target.dtype.bitwidth > source.bitwidth
     if kind == value.type:
@@ -79,16 +85,18 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
     @type_callable(function)
     def infer(context: Any) -> Any:
         def typer(left: Any, right: Any) -> Any:
-            if not isinstance(left, _Vector) or (isinstance(right, _Vector) and right != left):
+            if not isinstance(left, VectorType) or (
+                isinstance(right, VectorType) and right != left
+            ):
                 return None
-            return _Vector(types.boolean, left.count) if compares else left
+            return VectorType(types.boolean, left.count) if compares else left
 
         return typer
 
-    @lower_builtin(function, _Vector, types.Any)
+    @lower_builtin(function, VectorType, types.Any)
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.args[0]
-        operands = args[0], _spread(context, builder, args[1], signature.args[1], kind)
+        operands = args[0], broadcast(context, builder, args[1], signature.args[1], kind)
         is_float = isinstance(kind.dtype, types.Float)
         if not compares:
             return getattr(builder, floating if is_float else integer)(*operands)
@@ -105,6 +113,8 @@ for _operator in (
     (operator.mul, "mul", "fmul"),
     (operator.truediv, "sdiv", "fdiv"),
     (operator.and_, "and_", "and_"),
+    (operator.or_, "or_", "or_"),
+    (operator.rshift, "lshr", "lshr"),  # fills with zeros
     (operator.gt, ">"),
     (operator.lt, "<"),
     (operator.eq, "=="),
@@ -116,10 +126,10 @@ for _operator in (
 @intrinsic
 def spread(typing: Any, value: Any, dtype: Any) -> Any:
     """Repeat a scalar in every lane."""
-    result = _Vector(dtype.instance_type)
+    result = VectorType(dtype.instance_type)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(context, builder, args[0], value, result)
+        return broadcast(context, builder, args[0], value, result)
 
     return result(value, dtype), build
 
@@ -127,10 +137,10 @@ def spread(typing: Any, value: Any, dtype: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def load_many(typing: Any, source: Any, index: Any, count: Any) -> Any:
     """Load ``source[index:index + count]``, for a constant ``count``."""
-    result = _Vector(source.dtype, count.literal_value)
+    result = VectorType(source.dtype, count.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _read(builder, builder.gep(args[0], [args[1]]), context.get_value_type(result))
+        return read(builder, builder.gep(args[0], [args[1]]), context.get_value_type(result))
 
     return result(source, types.int64, count), build
 
@@ -144,7 +154,7 @@ def load(source: Pointer, index: int) -> Vector:
 @intrinsic
 def load_as(typing: Any, stored: Any, address: Any, index: Any, dtype: Any) -> Any:
     """Load lanes of the type ``STORED_TYPES[stored]``, known only at run time, as ``dtype``."""
-    result = _Vector(dtype.instance_type)
+    result = VectorType(dtype.instance_type)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         out = cgutils.alloca_once(builder, context.get_value_type(result), zfill=True)
@@ -155,10 +165,10 @@ def load_as(typing: Any, stored: Any, address: Any, index: Any, dtype: Any) -> A
             case = builder.append_basic_block()
             switch.add_case(code, case)
             builder.position_at_end(case)
-            kind = context.get_value_type(_Vector(source))
+            kind = context.get_value_type(VectorType(source))
             first = builder.gep(builder.inttoptr(args[1], kind.element.as_pointer()), [args[2]])
             builder.store(
-                _convert(context, builder, _read(builder, first, kind), source, result), out
+                convert(context, builder, read(builder, first, kind), source, result), out
             )
             builder.branch(done)
         builder.position_at_end(done)
@@ -176,7 +186,7 @@ def load_bits(typing: Any, bitmap: Any, index: Any) -> Any:
         bits = builder.load(builder.inttoptr(address, ir.IntType(LANES).as_pointer()), align=1)
         return builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
 
-    return _Vector(types.boolean)(types.int64, types.int64), build
+    return VectorType(types.boolean)(types.int64, types.int64), build
 
 
 @intrinsic
@@ -184,8 +194,8 @@ def store(typing: Any, target: Any, index: Any, vector: Any) -> Any:
     """Store a vector from ``target[index]`` on, converted to the pointer's type."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = _Vector(target.dtype, vector.count)
-        value = _convert(context, builder, args[2], vector.dtype, kind)
+        kind = VectorType(target.dtype, vector.count)
+        value = convert(context, builder, args[2], vector.dtype, kind)
         first = builder.gep(args[0], [args[1]])
         builder.store(value, builder.bitcast(first, value.type.as_pointer()), align=1)
 
@@ -195,13 +205,13 @@ def store(typing: Any, target: Any, index: Any, vector: Any) -> Any:
 @intrinsic
 def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """Choose lane by lane; one of the two choices may be a scalar."""
-    result = chosen if isinstance(chosen, _Vector) else other
+    result = chosen if isinstance(chosen, VectorType) else other
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(
             args[0],
-            _spread(context, builder, args[1], chosen, result),
-            _spread(context, builder, args[2], other, result),
+            broadcast(context, builder, args[1], chosen, result),
+            broadcast(context, builder, args[2], other, result),
         )
 
     return result(mask, chosen, other), build
@@ -219,19 +229,38 @@ def count(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def halves(typing: Any, words: Any) -> Any:
-    """Fold four 64-bit words into two, for hashing; equal words do not cancel."""
+def lane_numbers(typing: Any) -> Any:
+    """Give each lane its number, from 0."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        low, high = (_shuffle(builder, args[0], args[0], lanes) for lanes in ((0, 1), (2, 3)))
-        folded = builder.add(low, builder.add(high, high))
-        return context.make_tuple(
-            builder,
-            signature.return_type,
-            [builder.extract_element(folded, _INT32(i)) for i in (0, 1)],
-        )
+        return context.get_value_type(signature.return_type)(list(range(LANES)))
 
-    return types.UniTuple(types.int64, 2)(words), build
+    return VectorType(types.int64)(), build
+
+
+@intrinsic
+def as_type(typing: Any, vector: Any, dtype: Any) -> Any:
+    """Convert each lane."""
+    result = VectorType(dtype.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return convert(context, builder, args[0], vector.dtype, result)
+
+    return result(vector, dtype), build
+
+
+@intrinsic
+def load_pairs(typing: Any, address: Any) -> Any:
+    """Load a pair of 64-bit integers for each lane; return the firsts and the seconds."""
+    result = types.UniTuple(VectorType(types.int64), 2)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(args[0].type, 2 * LANES)
+        both = builder.load(builder.inttoptr(args[0], kind.as_pointer()), align=1)
+        parts = [shuffle(builder, both, both, range(i, 2 * LANES, 2)) for i in (0, 1)]
+        return context.make_tuple(builder, result, parts)
+
+    return result(types.int64), build
 
 
 def _reduction(combine: Any) -> Any:
@@ -240,10 +269,8 @@ def _reduction(combine: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             value = args[0]
             while (half := value.type.count // 2) > 0:
-                low = _shuffle(builder, value, value, range(half))
-                value = combine(
-                    builder, low, _shuffle(builder, value, value, range(half, 2 * half))
-                )
+                low = shuffle(builder, value, value, range(half))
+                value = combine(builder, low, shuffle(builder, value, value, range(half, 2 * half)))
             return builder.extract_element(value, _INT32(0))
 
         return types.float64(vector), build
@@ -254,60 +281,3 @@ def _reduction(combine: Any) -> Any:
 total = _reduction(lambda ir_, a, b: ir_.fadd(a, b))
 lowest = _reduction(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), a, b))
 highest = _reduction(lambda ir_, a, b: ir_.select(ir_.fcmp_ordered(">", a, b), a, b))
-
-
-def _gather(builder: Any, table: Any, indices: Any, kind: Any) -> Any:
-    value = kind(None)
-    for lane in map(_INT32, range(LANES)):
-        entry = builder.gep(table, [builder.extract_element(indices, lane)])
-        value = builder.insert_element(value, builder.load(entry), lane)
-    return value
-
-
-def _permute(builder: Any, table: Any, indices: Any, bits: int, size: int) -> Any:
-    """Look up one register of indices with AVX-512, whose permute spans two registers."""
-    kind = indices.type
-    name = f"llvm.x86.avx512.vpermi2var.{'q' if bits == 64 else 'd'}.512"
-    permute = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(kind, [kind] * 3), name
-    )
-    if size <= 2 * kind.count:
-        low, high = (_read(builder, builder.gep(table, [_INT32(i)]), kind) for i in (0, kind.count))
-        return builder.call(permute, [low, indices, high])
-    half = size // 2
-    return builder.select(
-        builder.icmp_unsigned("==", builder.and_(indices, kind([half] * kind.count)), kind(None)),
-        _permute(builder, table, indices, bits, half),
-        _permute(builder, builder.gep(table, [_INT32(half)]), indices, bits, half),
-    )
-
-
-@intrinsic
-def lookup(typing: Any, table: Any, indices: Any, size: Any) -> Any:
-    """Load ``table[index]`` for each lane, from a table of ``size`` 32- or 64-bit entries."""
-    result = _Vector(table.dtype)
-    bits = table.dtype.bitwidth
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = context.get_value_type(result)
-        if "+avx512f" not in context.codegen().magic_tuple()[2]:
-            return _gather(builder, args[0], args[1], kind)
-        out = cgutils.alloca_once(builder, kind)
-        done = builder.append_basic_block()
-        wide = _convert(
-            context, builder, args[1], indices.dtype, _Vector(getattr(types, f"int{bits}"))
-        )
-        step = 512 // bits
-        parts = [_shuffle(builder, wide, wide, range(i, i + step)) for i in range(0, LANES, step)]
-        for limit in (16, 32, SMALL_TABLE):
-            with builder.if_then(builder.icmp_signed("<=", args[2], args[2].type(limit))):
-                found = [_permute(builder, args[0], part, bits, limit) for part in parts]
-                joined = _shuffle(builder, found[0], found[-1], range(LANES))
-                builder.store(builder.bitcast(joined, kind), out)
-                builder.branch(done)
-        builder.store(_gather(builder, args[0], args[1], kind), out)
-        builder.branch(done)
-        builder.position_at_end(done)
-        return builder.load(out)
-
-    return result(table, indices, types.int64), build

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from fastcmb.kernels.memory import layout
 
 #: Points are whole multiples of this, held as integers, so sums are exact in any order.
@@ -56,10 +54,11 @@ def just_below(value: float) -> float:
     return math.nextafter(value, -math.inf) if value else -1e-300
 
 
-def search_tree(cuts: Sequence[float]) -> np.ndarray:
+def search_tree(cuts: Sequence[float]) -> list[float]:
     """Lay sorted cuts out so that node ``i`` has the children ``2 * i`` and ``2 * i + 1``."""
     depth = max(2, len(cuts).bit_length())
-    padded = np.full(1 << depth, np.inf)
-    padded[1 : len(cuts) + 1] = cuts
-    steps = (1 << level for level in range(depth, 0, -1))
-    return np.concatenate([padded[:1], *(padded[step // 2 :: step] for step in steps)])
+    padded = [math.inf, *cuts] + [math.inf] * ((1 << depth) - 1 - len(cuts))
+    tree = padded[:1]
+    for level in range(depth, 0, -1):
+        tree += padded[1 << level - 1 :: 1 << level]
+    return tree

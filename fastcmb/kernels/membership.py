@@ -194,7 +194,7 @@ def reduce_columns(
 ) -> int:
     """Complete each `MEMBER` from its `MOMENTS`, or its categories' weights, in ``count`` classes.
 
-    Writes a column's ``count`` centres and up to ``2 * count`` cuts, and each category's bin.
+    Writes a column's ``count`` centres, its ``2 * count`` cuts at most, and its categories' bins.
     ``winners`` gets a row for each bin in turn, with a byte for each class that is 1 if it shares
     the vote; the number of rows is returned. It needs room for two rows a category, and for
     ``2 * count`` a column. ``work`` has ``(categories + 1) * (count + 1)`` words.
@@ -229,9 +229,45 @@ def reduce_columns(
                     place += 1
                 copy_bytes(out + rank * count, by_bin + place * count, count)
         if size:
-            places = pointer(bins + 8 * bounds[j], np.int64)
+            places, bins = pointer(bins, np.int64), bins + 8 * size
             member.n_bins = _share_bins(out, size, count, pointer(work, np.int64), places) + 2
         rows += member.n_bins
         abstain = 2 if size else 1  # the bins for missing and for unseen
         fill_bytes(winners + (rows - abstain) * count, 1, abstain * count)
     return rows
+
+
+@kernel
+def share_votes(
+    n_columns: int,
+    count: int,
+    weighted: bool,
+    unit: float,
+    first: int,
+    members: int,
+    winners_at: int,
+    points_at: int,
+) -> None:
+    """Write each bin's points and then the base, for all classes or, of two, for ``first``.
+
+    A feature's weight (Eq. 8) is a whole number of units.
+    """
+    winners, points = pointer(winners_at, np.uint8), pointer(points_at, np.float64)
+    total, rest, row, outputs = 0.0, 1.0, 0, 1 if count == 2 else count
+    for j in range(n_columns):
+        member = record(members, MEMBER, j)
+        total += (member.coefficient if weighted else 1.0) if member.n_bins else 0.0
+    for j in range(n_columns):
+        member = record(members, MEMBER, j)
+        share = (member.coefficient if weighted else 1.0) / total if total else 0.0
+        weight = np.floor(share / unit + 0.01) * unit if member.n_bins else 0.0
+        rest -= weight
+        for _ in range(member.n_bins):
+            ties = 0
+            for k in range(count):
+                ties += winners[row * count + k]
+            for k in range(outputs):
+                points[row * outputs + k] = weight / ties * winners[row * count + first + k]
+            row += 1
+    for k in range(outputs):
+        points[row * outputs + k] = rest / count if rest > 0 else 0.0

@@ -84,6 +84,16 @@ def pointer(typing: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def offset_by(typing: Any, start: Any, count: Any) -> Any:
+    """Move a pointer on by ``count`` items."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return start(start, types.int64), build
+
+
+@intrinsic
 def record(typing: Any, address: Any, dtype: Any, index: Any) -> Any:
     """View item ``index`` of the array of records at an address."""
 

@@ -15,7 +15,7 @@ from fastcmb.kernels.vocabulary import multiply_add
 _STEP = 0x9E3779B9
 _TOP = 2**32 - 1
 _INVERSE = pow(_STEP, -1, 2**32)
-_FIRST_LANES = np.arange(LANES, dtype=np.uint32) * np.uint32(_STEP)
+_FIRST_LANES = np.arange(LANES, dtype=np.uint32) * _STEP
 
 
 def priority_limit(size: int, rows: int) -> int:
@@ -40,7 +40,7 @@ def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def _with_priorities(picks: np.ndarray, first_row: int) -> tuple[np.ndarray, np.ndarray]:
-    return picks, (picks + first_row).astype(np.uint32) * np.uint32(_STEP)
+    return picks, (picks + first_row).astype(np.uint32) * _STEP
 
 
 @kernel

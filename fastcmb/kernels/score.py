@@ -12,13 +12,13 @@ from fastcmb.kernels.lanes import (
     count,
     load,
     load_many,
-    lookup,
     spread,
     store,
     where,
 )
 from fastcmb.kernels.layout import FEATURE, PAIR, PLAN, binning_rule
 from fastcmb.kernels.link import write_scores
+from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Pointer, Record, copy_bytes, fill_bytes, pointer, record
 from fastcmb.kernels.numbers import Block, numbers_at, open_numbers
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from fastcmb.kernels.cursor import BLOCK, CURSOR, next_block
 from fastcmb.kernels.jit import kernel
-from fastcmb.kernels.lanes import LANES, load, lookup, store, where
+from fastcmb.kernels.lanes import LANES, load, store, where
 from fastcmb.kernels.layout import PLAN
+from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import copy_bytes, fill_bytes, layout, pointer, record
 from fastcmb.kernels.score import ROW, read_bins
 

@@ -2,11 +2,9 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
@@ -16,12 +14,10 @@ from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spelling import quote
 from fastcmb.columns.summary import Summary, combine
 from fastcmb.columns.survey import batches_of, survey
-from fastcmb.kernels.layout import GRID
 from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator, target_name
-from fastcmb.learners.membership import Membership, membership
+from fastcmb.learners.membership import membership, votes
 from fastcmb.learners.reduced_table import ReducedTable
 from fastcmb.table.gpu import on_gpu
-from fastcmb.table.parts import Term
 from fastcmb.table.profile import profile_of
 from fastcmb.table.vote_table import VoteTable
 
@@ -163,7 +159,7 @@ class CMBClassifier(TableClassifier):
         findings = decide_kinds(summary, options, gaps_count=False)
         about = self._about(summary, findings)
         members = membership(findings, summary.masses, options.exact, self.min_correlation)
-        base, terms = self._votes(members, summary.labels.index(about["positive"]))
+        base, terms = votes(members, self.weighted, summary.labels.index(about["positive"]))
         # Scoring does not need the profile, which takes longer than a small fit.
         profile = functools.partial(profile_of, summary=summary, findings=findings)
         self.table_ = VoteTable(
@@ -182,19 +178,6 @@ class CMBClassifier(TableClassifier):
         self.n_features_in_ = len(summary.names)
         self._summary, self._members = summary, members
         return self
-
-    def _votes(self, members: Membership, positive: int) -> tuple[np.ndarray, tuple[Term, ...]]:
-        """Return the base and the terms: each feature's weight (Eq. 8), shared by its winners."""
-        winners, count = members.winners, members.winners.shape[1]
-        bins = members.members["n_bins"]
-        sizes = members.members["coefficient"] if self.weighted else np.ones(len(bins))
-        # Weights split evenly on the grid, so ties are exact; the base makes up the remainder.
-        unit = GRID * math.lcm(count, *range(1, min(count, 4) + 1))
-        weights = np.floor(sizes / (sizes.sum() or 1) / unit + 0.01) * unit
-        outputs = slice(positive, positive + 1) if count == 2 else slice(None)
-        shares = weights.repeat(bins) / winners.sum(1)
-        terms = Term.for_each(shares[:, None] * winners[:, outputs], bins.tolist())
-        return np.full(count, max(1 - weights.sum(), 0) / count)[outputs], terms
 
     def reduced_table(self, normalized: bool = False) -> ReducedTable:
         """Return the paper's reduced table; ``normalized`` scales centres to 0..1 (Eq. 3)."""

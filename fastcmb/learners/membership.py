@@ -1,14 +1,22 @@
 """Reduce the training columns to CMB's features, coefficients and votes."""
 
-import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastcmb.columns.kinds import BOOLEAN, NOMINAL, NUMERIC, ORDINAL, Findings
-from fastcmb.kernels.membership import FREQUENCIES, MEANS, MEMBER, MODES, reduce_columns
+from fastcmb.kernels.layout import GRID
+from fastcmb.kernels.membership import (
+    FREQUENCIES,
+    MEANS,
+    MEMBER,
+    MODES,
+    reduce_columns,
+    share_votes,
+)
 from fastcmb.kernels.memory import address_of
-from fastcmb.table.parts import Feature, check_cells
+from fastcmb.table.parts import Feature, Term, check_cells
 
 _METHODS = {NOMINAL: FREQUENCIES, BOOLEAN: MODES, NUMERIC: MEANS, ORDINAL: MEANS}
 
@@ -16,7 +24,7 @@ _METHODS = {NOMINAL: FREQUENCIES, BOOLEAN: MODES, NUMERIC: MEANS, ORDINAL: MEANS
 class Membership(NamedTuple):
     """The features that vote, and why each other column does not.
 
-    ``members`` has a `MEMBER` for each feature, and ``centres`` its class means unless it is
+    ``members`` has a `MEMBER` for each usable column, and ``centres`` its class means unless it is
     nominal. ``winners`` has a row for each bin of each feature in turn, marking the classes that
     share its vote.
     """
@@ -45,30 +53,41 @@ def membership(findings: Findings, masses: np.ndarray, exact: bool, least: float
     )
     check_cells(rows * (count if count > 2 else 1))
 
-    features, left_out, places = [], {}, bins.tolist()
-    sizes = members["n_bins"].tolist()
-    for j, (column, n_bins, own) in enumerate(zip(columns, sizes, cuts.tolist(), strict=True)):
+    features, left_out = [], {}
+    sizes, coefficients = members["n_bins"].tolist(), members["coefficient"].tolist()
+    places, every_cut = iter(bins.tolist()), tuple(cuts.ravel().tolist())
+    for j, (column, n_bins) in enumerate(zip(columns, sizes, strict=True)):
         if not n_bins:
-            left_out[column.name] = _why_not(column.name, members[j], least)
+            if math.isnan(coefficients[j]):
+                raise ValueError(
+                    f"column {column.name!r} holds values too large to square, "
+                    f"up to {max(-members[j]['low'], members[j]['high']):g}"
+                )
+            left_out[column.name] = f"correlation {coefficients[j]:.2g}, under {least:g}"
         elif column.categories:
             groups: list[list[str]] = [[] for _ in range(n_bins - 2)]
-            for word, place in zip(
-                column.categories, places[bounds[j] : bounds[j + 1]], strict=True
-            ):
-                groups[place].append(word)
-            features.append(Feature.of(column, exact, groups=groups))
+            for word in column.categories:
+                groups[next(places)].append(word)
+            features.append(Feature.of(column, exact, (), groups))
         else:
-            features.append(Feature.of(column, exact, own[: n_bins - 2]))
-    if left_out:
-        kept = np.fromiter(itertools.compress(itertools.count(), sizes), np.intp)
-        members, centres = members.take(kept), centres.take(kept, 0)
+            first = 2 * count * j
+            features.append(Feature.of(column, exact, every_cut[first : first + n_bins - 2]))
     return Membership(tuple(features), members, centres, winners[:rows].copy(), left_out)
 
 
-def _why_not(name: str, member: np.void, least: float) -> str:
-    *_, coefficient, low, high = member.item()
-    if coefficient != coefficient:
-        raise ValueError(
-            f"column {name!r} holds values too large to square, up to {max(-low, high):g}"
-        )
-    return f"correlation {coefficient:.2g}, under {least:g}"
+def votes(found: Membership, weighted: bool, positive: int) -> tuple[np.ndarray, tuple[Term, ...]]:
+    """Return the base and the terms: each feature's weight (Eq. 8), shared by its winners."""
+    members, winners, count = found.members, found.winners, found.winners.shape[1]
+    points = np.empty((len(winners) + 1, 1 if count == 2 else count))
+    # Weights split evenly on the grid, so ties are exact; the base makes up the remainder.
+    unit = GRID * math.lcm(count, *range(1, min(count, 4) + 1))
+    first = positive if count == 2 else 0
+    share_votes(
+        len(members),
+        count,
+        bool(weighted),
+        unit,
+        first,
+        *map(address_of, (members, winners, points)),
+    )
+    return points[-1], Term.for_each(points, list(filter(None, members["n_bins"].tolist())))

@@ -34,9 +34,10 @@ class ReducedTable:
     def of(cls, found: Membership, classes: tuple[Any, ...], normalized: bool) -> "ReducedTable":
         """Collect the table from the features' membership."""
         coefficients, centres, units = {}, {}, {}
-        starts = itertools.accumulate(found.members["n_bins"].tolist(), initial=0)
+        voting = found.members["n_bins"] > 0
+        starts = itertools.accumulate(found.members["n_bins"][voting].tolist(), initial=0)
         for feature, member, means, start in zip(
-            found.features, found.members, found.centres, starts, strict=False
+            found.features, found.members[voting], found.centres[voting], starts, strict=False
         ):
             if feature.kind == NOMINAL:
                 groups = list(zip(feature.categories or (), found.winners[start:], strict=False))

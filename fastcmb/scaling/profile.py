@@ -1,9 +1,10 @@
 """Time the library on this machine as the rows, threads and features grow."""
 
 import functools
+import time
 import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,8 @@ from fastcmb.scaling.workloads import (
 )
 from fastcmb.table.grid import Grid
 
-#: Cross-validation and the scorecard's fit hold their rows, so they stop at this many cells.
-MOST_HELD_CELLS = 110_000_000
 _BLOCK_CELLS = 40_000_000  # far more than any cache; longer runs stream this block again
+_LONG_SECONDS = 3  # in a run this long, tracing the memory costs too little to time it again
 _USUAL_ROWS = 1_000_000
 _FEATURE_COUNTS = (10, 100, 1000)
 
@@ -56,6 +56,8 @@ class Scaling:
 
     bytes_per_second: float
     measurements: list[Measurement]
+    #: For each work that would not fit in the memory allowed, the rows and the bytes it needs.
+    too_large: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def series(self, axis: str) -> dict[str, list[Measurement]]:
         """Return each work's measurements along ``rows``, ``threads`` or ``features``."""
@@ -133,6 +135,10 @@ class Scaling:
                     rows,
                 ).text()
             )
+        parts += [
+            f"{work} was not run on {rows:,} rows: it needs about {size / 1e9:.2g} GB (--memory)."
+            for work, (rows, size) in self.too_large.items()
+        ]
         return "\n\n".join(parts)
 
 
@@ -161,15 +167,13 @@ def _works(
         model_named(model, n_jobs=threads),
     )
     table = model_named(model).fit(block.slice(0, 50_000), target).table_
-    is_small = rows * block.num_columns <= MOST_HELD_CELLS
-    if model == "cmb" or is_small:
-        yield "fit", lambda: estimator.fit(iter(parts), target), whole
+    yield "fit", lambda: estimator.fit(iter(parts), target), whole
     yield (
         "score",
         lambda: sum(len(table.score(part, n_jobs=threads)) for part in parts),
         whole.select(table.feature_names),
     )
-    if folds and is_small:
+    if folds:
         yield "5-fold", lambda: cross_validate(estimator, whole, target, n_jobs=threads), whole
 
 
@@ -179,16 +183,20 @@ def profile_scaling(
     *,
     models: Sequence[str] = ("cmb", "scorecard"),
     max_rows: int = 100_000_000,
+    memory: float = 4.0,
     n_jobs: int | None = None,
     progress: Callable[[int, int | None], None] | None = None,
 ) -> Scaling:
     """Profile fit, score and cross-validation from 1,000 rows to ``max_rows``.
 
     The rows are resampled from ``X`` (default: a generated campaign), with text as dictionaries.
-    Long runs stream one block over and over, so memory stays bounded.
+    Long runs stream one block over and over. Cross-validation and the scorecard's fit still hold
+    something for each row, so each stops at the size that would take over ``memory`` GB.
     """
     if max_rows < 1000:
         raise ValueError("profiling needs at least 1,000 rows")
+    if not memory > 0:
+        raise ValueError(f"memory must be a number of GB above 0, not {memory!r}")
     X, (y,) = split_off(
         *((datasets.make_campaign(min(max_rows, _USUAL_ROWS)), "y") if X is None else (X, y))
     )
@@ -221,28 +229,35 @@ def profile_scaling(
         for count in sorted({*(2**k for k in range(cores.bit_length())), cores})
     ]
     plan += [("features", max(usual // 25, 1000), cores, count) for count in _FEATURE_COUNTS]
-    found = []
+    found, too_large = list[Measurement](), dict[str, tuple[int, int]]()
     for done, (axis, rows, threads, count) in enumerate(plan):
         for model in models:
-            for name, work, read in _works(
+            for kind, work, read in _works(
                 block_of(count), rows, model, threads, axis != "features"
             ):
+                name = f"{model} {kind}"
+                if (needed := _likely_peak(found, name, rows)) > memory * 1e9:
+                    too_large.setdefault(name, (rows, needed))
+                    continue
                 if not done:
                     work()  # compile
-                peak, seconds = peak_bytes(work), best_time(work, 0.2)
+                started, peak = time.perf_counter(), peak_bytes(work)
+                if (seconds := time.perf_counter() - started) < _LONG_SECONDS:
+                    seconds = best_time(work, 0.2)
+                rate, share = rows / seconds, read.nbytes / seconds / limit
                 found.append(
-                    Measurement(
-                        axis,
-                        f"{model} {name}",
-                        rows,
-                        threads,
-                        count,
-                        seconds,
-                        rows / seconds,
-                        read.nbytes / seconds / limit,
-                        peak,
-                    )
+                    Measurement(axis, name, rows, threads, count, seconds, rate, share, peak)
                 )
         if progress:
             progress(done + 1, len(plan))
-    return Scaling(limit, found)
+    return Scaling(limit, found, too_large)
+
+
+def _likely_peak(found: list[Measurement], work: str, rows: int) -> int:
+    """Extend the line through a work's peaks at the last two row counts."""
+    points = [p for p in found if p.work == work and p.axis == "rows"][-2:]
+    if len(points) < 2:
+        return 0
+    before, last = points
+    slope = (last.peak_bytes - before.peak_bytes) / (last.rows - before.rows)
+    return int(last.peak_bytes + slope * (rows - last.rows))

@@ -31,7 +31,10 @@ def lay_out(features: Sequence[Feature], terms: Sequence[Term], base: np.ndarray
     """Flatten a table. A pair absorbs its features' own terms, which then cost nothing."""
     tables: dict[tuple[int, ...], np.ndarray] = {}
     for term in terms:
-        tables[term.features] = tables.get(term.features, 0) + term.spread(term.points)
+        points = term.spread(term.points)
+        tables[term.features] = (
+            tables[term.features] + points if term.features in tables else points
+        )
     paired = [key for key in tables if len(key) == 2]
     for first, second in paired:
         tables[first, second] = (
@@ -43,25 +46,14 @@ def lay_out(features: Sequence[Feature], terms: Sequence[Term], base: np.ndarray
     blocks = [base[None], *(table.reshape(-1, len(base)) for table in tables.values())]
     starts = dict(zip(tables, np.cumsum([len(block) for block in blocks]).tolist(), strict=False))
 
-    rows, numbers, used = [], [], 0
+    rows, numbers = [], list[float]()
     for j, feature in enumerate(features):
-        tree = np.zeros(0) if feature.cuts is None else search_tree(feature.cuts)
-        sentinels = [] if feature.cuts is None else feature.reading.sentinels
-        depth, points = len(tree).bit_length() - 1, starts.get((j,), -1)
-        rows.append(
-            (
-                depth,
-                used,
-                used + len(tree),
-                len(sentinels),
-                feature.missing_bin,
-                feature.n_bins,
-                points,
-                slots.get(j, -1),
-            )
-        )
-        numbers += [tree, sentinels]
-        used += len(tree) + len(sentinels)
+        tree = [] if feature.cuts is None else search_tree(feature.cuts)
+        sentinels = feature.reading.sentinels if tree and feature.missing else []
+        where = len(tree).bit_length() - 1, len(numbers), len(numbers) + len(tree), len(sentinels)
+        bins = feature.missing_bin, feature.n_bins
+        rows.append((*where, *bins, starts.get((j,), -1), slots.get(j, -1)))
+        numbers += tree + sentinels
     pairs = [
         (a, b, features[b].n_bins, features[a].n_bins * features[b].n_bins, starts[a, b])
         for a, b in paired
@@ -70,7 +62,7 @@ def lay_out(features: Sequence[Feature], terms: Sequence[Term], base: np.ndarray
     return Layout(
         np.array(rows, FEATURE),
         np.array(pairs, PAIR),
-        np.concatenate([*numbers, np.zeros(SMALL_TABLE)]),
+        np.array(numbers + [0.0] * SMALL_TABLE, float),
         points.astype(np.int64),
     )
 

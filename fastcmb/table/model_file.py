@@ -51,7 +51,8 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
     try:
         require(version == VERSION, f"its version is {version!r}")
         require(document.pop("sha256") == _checksum(document), "its checksum does not match")
-        return build(**_decode(document))
+        with np.errstate(over="ignore"):  # points that large are refused by name
+            return build(**_decode(document))
     except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{about} is damaged: {cause}") from None

@@ -43,7 +43,8 @@ def on_grid(points: Any) -> np.ndarray:
 
 def check_cells(cells: int) -> None:
     """Refuse a table that would take too much memory."""
-    require(cells <= _MOST_CELLS, f"the table has more than {_MOST_CELLS:,} cells")
+    if cells > _MOST_CELLS:
+        raise ValueError(f"the table has more than {_MOST_CELLS:,} cells")
 
 
 def _unchecked(cls: type[Part], fields: dict[str, Any]) -> Part:
@@ -200,7 +201,7 @@ class Term:
     @classmethod
     def for_each(cls, points: np.ndarray, sizes: Sequence[int]) -> tuple["Term", ...]:
         """Give each feature in turn a term, from the next ``sizes[j]`` rows of the points."""
-        points, bins = on_grid(points), frozen(range(max(sizes, default=0)), np.intp)
+        points, bins = on_grid(points), frozen(np.arange(max(sizes, default=0)), np.intp)
         groups = {size: (bins[:size],) for size in set(sizes)}
         return tuple(
             [

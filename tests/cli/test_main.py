@@ -95,6 +95,12 @@ def test_errors_are_one_line(words, message, cli):
     assert (status, out, said.count("\n")) == (1, "", 1) and message in said
 
 
+def test_bench_stops_what_would_take_too_much_memory(cli):
+    status, out, _ = cli("bench", "--model", "cmb", "--max-rows", 100_000, "--memory", 0.002)
+    assert status == 0 and "cmb 5-fold was not run on 100,000 rows" in out
+    assert "cmb score was not run" not in out
+
+
 def test_bench(cli, folder):
     status, out, _ = cli(
         "bench",

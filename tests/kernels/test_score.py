@@ -1,6 +1,8 @@
 import ctypes
 import mmap
+from itertools import starmap
 
+import llvmlite.binding
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -10,6 +12,8 @@ from scipy.special import expit, softmax
 
 from tests import reference
 from tests.builders import nominal, numeric, python, random_case, table_of
+
+TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 
 
 @given(
@@ -38,15 +42,32 @@ def test_links_match_scipy_and_one_row_matches_the_batch(classes):
 
 @given(
     st.lists(st.text("aAzZ@[`{ éÉ\0", max_size=40), min_size=1, max_size=30),
-    st.sampled_from([pa.string(), pa.large_string(), pa.string_view()]),
+    st.sampled_from(TEXT_TYPES),
 )
 def test_text_is_matched_on_all_its_bytes(words, kind):
     known = {reference.fold(word) for word in words[::2]} - {""}
     table = table_of([nominal("b", sorted(known))])
-    rows = [{"b": word} for word in words * 3]
+    expected = reference.raw_scores(table, [{"b": word} for word in words])
     np.testing.assert_array_equal(
-        table.score({"b": pa.array(words * 3, kind)}), reference.raw_scores(table, rows)
+        table.score({"b": pa.array(words * 200, kind)}), np.tile(expected, 200)
     )
+
+
+@pytest.mark.parametrize("kind", TEXT_TYPES)
+@pytest.mark.parametrize("count", [3, 20, 70, 900])
+@pytest.mark.parametrize("length", [2, 8, 13, 16, 17, 127, 128, 140])
+def test_remembered_spellings_that_differ_in_one_byte(kind, count, length):
+    random = np.random.default_rng(length)
+    changes = zip(
+        random.integers(0, length, count), random.choice([*"abcdefg\0"], count), strict=True
+    )
+    words = sorted({"x" * at + byte + "x" * (length - at - 1) for at, byte in changes})
+    words += [*(word[:-1] for word in words[:3]), words[0] + "\0", "", None]
+    table = table_of([nominal("b", sorted(set(filter(None, words[::2]))))])
+    expected = reference.raw_scores(table, [{"b": word} for word in words])
+    rows = random.integers(0, len(words), 30_000)
+    column = pa.array([words[row] for row in rows], kind)
+    np.testing.assert_array_equal(table.score({"b": column[5:]}), expected[rows[5:]])
 
 
 def test_words_that_differ_only_in_the_middle():
@@ -58,32 +79,37 @@ def test_words_that_differ_only_in_the_middle():
     )
 
 
-def _before_a_guard_page(content):
-    memory = mmap.mmap(-1, 2 * mmap.PAGESIZE)
-    memory[mmap.PAGESIZE - len(content) : mmap.PAGESIZE] = content
+def _beside_a_guard_page(content, at_start):
+    page = mmap.PAGESIZE
+    memory, first = mmap.mmap(-1, 6 * page), page if at_start else 5 * page - len(content)
+    memory[first : first + len(content)] = content
     whole = pa.py_buffer(memory)
-    assert (
-        ctypes.CDLL(None).mprotect(
-            ctypes.c_void_p(whole.address + mmap.PAGESIZE), ctypes.c_size_t(mmap.PAGESIZE), 0
-        )
-        == 0
-    )
-    return whole.slice(mmap.PAGESIZE - len(content), len(content))
+    for guard in (whole.address, whole.address + 5 * page):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), ctypes.c_size_t(page), 0) == 0
+    return whole.slice(first, len(content))
 
 
-@pytest.mark.parametrize("rows", [1, 7, 16, 33])
-@pytest.mark.parametrize(
-    "kind", [pa.string(), pa.large_string(), pa.string_view(), pa.int8(), pa.float64(), pa.bool_()]
-)
-def test_nothing_is_read_past_a_buffer(kind, rows):
+@pytest.mark.parametrize("at_start", [False, True])
+@pytest.mark.parametrize("rows", [1, 7, 16, 33, 48, 320])
+@pytest.mark.parametrize("kind", [*TEXT_TYPES, pa.int8(), pa.float64(), pa.bool_()])
+def test_nothing_is_read_outside_a_buffer(kind, rows, at_start):
     is_text = "string" in str(kind)
     values = (["ab", None, "a much longer category"] if is_text else [1, None, 0]) * rows
     array = pa.array(values[-rows:]).cast(kind)
-    guarded = pa.Array.from_buffers(
-        kind, rows, [b and _before_a_guard_page(b.to_pybytes()) for b in array.buffers()]
-    )
+    buffers = [b and _beside_a_guard_page(b.to_pybytes(), at_start) for b in array.buffers()]
     table = table_of([nominal("a", values[:3:2]) if is_text else numeric("a", [0.5])])
-    np.testing.assert_array_equal(table.score({"a": guarded}), table.score({"a": array}))
+    table.score({"a": values * 200})  # so that the spellings are remembered
+    np.testing.assert_array_equal(
+        table.score({"a": pa.Array.from_buffers(kind, rows, buffers)}), table.score({"a": array})
+    )
+
+
+def test_views_into_many_buffers():
+    words = [f"a category that is not inline {i}" for i in range(5)]
+    table = table_of([nominal("b", words[:4])])
+    column = pa.concat_arrays([pa.array(words, pa.string_view()) for _ in range(200)])
+    assert len(column.buffers()) > 100
+    np.testing.assert_array_equal(table.score({"b": column}), table.score({"b": words * 200}))
 
 
 def test_garbage_under_nulls_is_ignored():
@@ -102,10 +128,16 @@ def test_garbage_under_nulls_is_ignored():
     np.testing.assert_array_equal(table.score({"b": column}), expected)
 
 
-def test_a_cpu_without_wide_vectors_gives_the_same_bits():
-    table, data = random_case(2, 3000, 70, 40)
+def _has_avx2():
+    return llvmlite.binding.get_host_cpu_features().get("avx2", False)
+
+
+@pytest.mark.parametrize("features", ["", "+avx2"][: 1 + _has_avx2()])
+def test_a_cpu_with_narrower_vectors_gives_the_same_bits(features):
+    cases = [(2, 3000, 70, 40), (3, 3000, 2, 2), (4, 3000, 5, 5), (5, 3000, 12, 12)]
     code = (
-        "from tests.builders import *; t, d = random_case(2, 3000, 70, 40); "
-        "print(t.score(d).tobytes().hex())"
+        "from tests.builders import *; "
+        f"print([t.score(d).tobytes().hex() for t, d in (random_case(*c) for c in {cases})])"
     )
-    assert python(code, NUMBA_CPU_NAME="generic") == table.score(data).tobytes().hex()
+    expected = [table.score(data).tobytes().hex() for table, data in starmap(random_case, cases)]
+    assert python(code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features) == str(expected)

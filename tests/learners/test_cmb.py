@@ -1,3 +1,5 @@
+import dataclasses
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -147,3 +149,29 @@ def test_memory_does_not_grow_with_the_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < min(peaks[0] + 10e6, 50e6)
+
+
+def test_a_fit_passes_the_checks_that_it_skips(campaign):
+    table = CMBClassifier().fit(campaign, "y").table_
+    checked = table.replace(
+        features=tuple(map(dataclasses.replace, table.features)),
+        terms=tuple(map(dataclasses.replace, table.terms)),
+    )
+    assert checked.features == table.features
+    np.testing.assert_array_equal(checked.score(campaign), table.score(campaign))
+    assert not any(term.points.flags.writeable for term in table.terms)
+
+
+def test_the_profile_is_of_the_rows_as_they_were_and_a_pickled_table_has_none_of_them():
+    X, y = np.arange(200.0).reshape(100, 2) + 0.123456789, np.arange(100) >= 50
+    table, cell = CMBClassifier().fit(X, y).table_, X[7, 1].tobytes()
+    X[:] = np.nan
+    assert cell not in pickle.dumps(table)
+    assert table.profile.features[0].tolist() == [[50, 0], [0, 0], [0, 50], [0, 0]]
+
+
+def test_fits_of_one_schema_with_other_arguments_do_not_share_them():
+    X, y = pa.table({"a": [1, 2, 3, 9, 9, 9]}), [0, 0, 1, 1, 1, 0]
+    models = CMBClassifier(), CMBClassifier(missing_values=[9]), CMBClassifier(nominal=["a"])
+    centres = [model.fit(X, y).reduced_table().centres["a"] for model in models]
+    assert centres == [{0: 4, 1: 7}, {0: 1.5, 1: 3}, {0: ["1", "2"], 1: ["3", "9"]}]

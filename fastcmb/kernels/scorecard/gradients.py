@@ -4,7 +4,8 @@ import numpy as np
 
 from fastcmb.kernels.cursor import smaller
 from fastcmb.kernels.jit import inline, kernel
-from fastcmb.kernels.lanes import LANES, Vector, load, load_as, lookup, spread, store, where
+from fastcmb.kernels.lanes import LANES, Vector, load, load_as, spread, store, where
+from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Record, fill_bytes, layout, pointer, record
 from fastcmb.kernels.vocabulary import GOLDEN
 
