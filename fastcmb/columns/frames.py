@@ -154,7 +154,8 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Source):
         return data
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return Source(data.schema.names, data.num_rows, lambda at, names: [_pick(data, at, names)])
+        own = data.schema.names
+        return Source(own, data.num_rows, lambda at, names: [_pick(data, own, at, names)])
     if isinstance(data, np.ndarray):
         return _from_numpy(data)
     if is_a(data, "pandas", "DataFrame"):
@@ -195,9 +196,8 @@ def open_source(data: Any) -> Source:
             if isinstance(data, pa.RecordBatchReader)
             else pa.RecordBatchReader.from_stream(data)
         )
-        return Source(
-            stream.schema.names, None, lambda at, names: (_pick(b, at, names) for b in stream)
-        )
+        own = stream.schema.names
+        return Source(own, None, lambda at, names: (_pick(b, own, at, names) for b in stream))
     if hasattr(data, "__arrow_c_array__"):
         return open_source(pa.record_batch(data))
     if isinstance(data, Iterator):
@@ -217,9 +217,11 @@ def open_source(data: Any) -> Source:
     )
 
 
-def _pick(frame: Frame, positions: list[int], names: list[str]) -> Frame:
-    picked = frame if positions == list(range(frame.num_columns)) else frame.select(positions)
-    return picked if picked.schema.names == names else picked.rename_columns(names)
+def _pick(frame: Frame, own: list[str], positions: list[int], names: list[str]) -> Frame:
+    if names == own and positions == sorted(positions):
+        return frame
+    picked = frame.select(positions)
+    return picked if [own[i] for i in positions] == names else picked.rename_columns(names)
 
 
 def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Frame]:
@@ -227,7 +229,7 @@ def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Fram
         return [pa.table({"": pa.nulls(len(data))}).select([])]
     whole = len(positions) == data.width and positions == sorted(positions)
     table = pa.table(data if whole else data[:, positions])
-    return [table if table.schema.names == names else table.rename_columns(names)]
+    return [table if whole and data.columns == names else table.rename_columns(names)]
 
 
 def is_plain_matrix(data: Any) -> bool:

@@ -27,7 +27,7 @@ _NUMBER = re.compile(NUMBER, re.ASCII)
 
 def spell(value: Any) -> str:
     """Write a value as category text: ``1``, ``1.0`` and ``"1"`` alike; missing is blank."""
-    if isinstance(value, str):
+    if isinstance(value, str) or type(value) is int:
         return str(value)
     if value is None:
         return ""

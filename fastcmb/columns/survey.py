@@ -4,17 +4,17 @@ import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns import storage
 from fastcmb.columns.frames import Frame, Source, filter_rows
 from fastcmb.columns.labels import LabelCoder, one_column, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.plan import Plan
 from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
-from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch, rows_of
+from fastcmb.columns.scanner import Scanner, divide, new_epoch, rows_of
 from fastcmb.columns.summary import MOST_CATEGORIES, Summary, combine
 from fastcmb.kernels import sample, threads
 from fastcmb.kernels.memory import Owned, address_of
@@ -71,43 +71,14 @@ def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any)
     check(done, True)
 
 
-class _Plan:
-    """How to read one schema. Threads, folds and later fits of the same columns share it."""
-
-    _recent: ClassVar[list["_Plan"]] = []
-
-    def __init__(self, schema: pa.Schema, options: FeatureOptions) -> None:
-        self.schema, self.options, self.names = schema, options, tuple(schema.names)
-        readings = list(map(options.reading, self.names, schema.types))
-        self.columns = Columns(readings)
-        self.categories = [reading.categories for reading in readings]
-        self.units = {j: reading.unit for j, reading in enumerate(readings) if reading.unit}
-        texts = itertools.compress(itertools.count(), self.categories)
-        self.untyped = frozenset(j for j in texts if schema.field(j).metadata == storage.UNTYPED)
-        self._sentinels = [np.array(r.sentinels) for r in readings] if options.missing else []
-        self.tallies = np.zeros(len(readings), TALLY)
-        self.tallies["kind"] = self.categories
-        for tally, numbers in zip(self.tallies, self._sentinels, strict=False):
-            tally["sentinels"], tally["n_sentinels"] = address_of(numbers), len(numbers)
-
-    @classmethod
-    def of(cls, schema: pa.Schema, options: FeatureOptions) -> "_Plan":
-        for plan in cls._recent:
-            if plan.schema.equals(schema, check_metadata=True) and plan.options == options:
-                return plan
-        plan = cls(schema, options)
-        cls._recent = [plan, *cls._recent[:3]]
-        return plan
-
-
 class _Tally:
     """The kernel's running sums for one schema and one set of groups."""
 
-    def __init__(self, plan: _Plan, labels: list[Hashable], skip: frozenset[int]) -> None:
+    def __init__(self, plan: Plan, labels: list[Hashable], skip: frozenset[int]) -> None:
         self.plan, self.labels, self.rows, self._skip = plan, labels, 0, skip
         self._vocabularies = Vocabularies(plan.categories)
         self._scanner = Scanner(plan.columns, self._vocabularies)
-        self._tallies = Owned(len(plan.names), TALLY, ["sums"])
+        self._tallies = Owned(len(plan.names), TALLY, 1)
         self._tallies.records[:] = plan.tallies
         for j in skip:
             self._tallies.records["kind"][j] = SKIPPED
@@ -219,7 +190,7 @@ class _Worker:
             self.summaries = [combine(self.flush(limit))]
         if self._tally is None:
             skip = self.summaries[0].overflowed if self.summaries else frozenset()
-            self._tally = _Tally(_Plan.of(frame.schema, self._options), known, skip)
+            self._tally = _Tally(Plan.of(frame.schema, self._options), known, skip)
         self._tally.add(frame, epoch, groups, weights, first_row + start, limit)
 
     def flush(self, limit: int) -> list[Summary]:

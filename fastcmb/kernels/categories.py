@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastcmb.kernels.cursor import smaller
 from fastcmb.kernels.jit import inline, inner, kernel
 from fastcmb.kernels.memory import (
     Pointer,
@@ -14,40 +15,10 @@ from fastcmb.kernels.memory import (
     record,
 )
 
-#: A spelling without its outer spaces, and its key; ``head`` is the key's first eight bytes.
-SPELLING = layout("text key length head")
+#: A spelling without its outer spaces, and its key.
+SPELLING = layout("text key length")
 
 _SPELLING_SIZE = SPELLING.itemsize
-
-
-@inline
-def _compare(first: Record, second: Record) -> int:
-    """Order two keys by their bytes, as Python orders text."""
-    if first.head != second.head:
-        return -1 if np.uint64(first.head) < np.uint64(second.head) else 1
-    shared = first.length if first.length < second.length else second.length
-    order = compare_bytes(first.key, second.key, shared)
-    return order if order else first.length - second.length
-
-
-@inner
-def _sorted(spellings: int, start: int, stop: int, order: Pointer, spare: Pointer) -> Pointer:
-    """Merge-sort a range of positions by key; return the buffer that then holds them."""
-    width = 1
-    while width < stop - start:
-        for low in range(start, stop, 2 * width):
-            middle = low + width if low + width < stop else stop
-            high = middle + width if middle + width < stop else stop
-            left, right = low, middle
-            for at in range(low, high):
-                take_left = right == high
-                if (left < middle) & (right < high):
-                    first = record(spellings, SPELLING, order[left])
-                    take_left = _compare(first, record(spellings, SPELLING, order[right])) <= 0
-                spare[at] = order[left if take_left else right]
-                left, right = left + take_left, right + 1 - take_left
-        order, spare, width = spare, order, 2 * width
-    return order
 
 
 @inline
@@ -56,14 +27,62 @@ def _make_key(spelling: Record, text: int, end: int, key: int, exact: bool) -> N
         end -= 1
     while text < end and peek(text, np.uint8) == 32:
         text += 1
-    head, at = np.int64(0), 0
-    while at < end - text:
-        byte = np.int64(peek(text + at, np.uint8))
-        byte |= 32 * ((byte >= 65) & (byte <= 90) & ~exact)
-        pointer(key, np.uint8)[at] = byte
-        head |= byte << 56 - 8 * at if at < 8 else 0
-        at += 1
-    spelling.text, spelling.key, spelling.length, spelling.head = text, key, end - text, head
+    spelling.text, spelling.key, spelling.length = text, key, end - text
+    while text < end:
+        byte = peek(text, np.uint8)
+        pointer(key, np.uint8)[0] = byte | 32 * ((byte >= 65) & (byte <= 90) & ~exact)
+        text, key = text + 1, key + 1
+
+
+@inline
+def _compare(spellings: int, i: int, j: int) -> int:
+    """Order two keys by their bytes, as Python orders text."""
+    first, second = record(spellings, SPELLING, i), record(spellings, SPELLING, j)
+    order = compare_bytes(first.key, second.key, smaller(first.length, second.length))
+    return order if order else first.length - second.length
+
+
+@inline
+def _write_heads(spellings: int, size: int, mask: int, out: Pointer) -> None:
+    """Write each position, under ``mask``, below its key's first bytes after those all share."""
+    first = record(spellings, SPELLING, 0)
+    shared = first.length if size else 0
+    for i in range(size):
+        own = record(spellings, SPELLING, i)
+        shared = smaller(shared, own.length)
+        while compare_bytes(first.key, own.key, shared):
+            shared = shared - 1 if shared < 256 else shared // 2
+    for i in range(size):
+        own, head = record(spellings, SPELLING, i), np.int64(0)
+        for at in range(smaller(7, own.length - shared)):
+            head |= np.int64(peek(own.key + shared + at, np.uint8)) << 55 - 8 * at
+        out[i] = head & ~mask | i
+
+
+@inner
+def _sort(spellings: int, size: int, out: Pointer, spare: Pointer) -> None:
+    """Write the spellings' positions in the order of their keys, by a merge sort."""
+    mask, width, order = 1, 1, out
+    while mask < size:
+        mask = 2 * mask + 1
+    _write_heads(spellings, size, mask, order)
+    while width < size:
+        for low in range(0, size, 2 * width):
+            middle, high = smaller(low + width, size), smaller(low + 2 * width, size)
+            left, right = low, middle
+            while (left < middle) & (right < high):
+                first, second = order[left], order[right]
+                takes = first < second
+                if first ^ second <= mask:  # the heads are alike
+                    takes = _compare(spellings, first & mask, second & mask) <= 0
+                spare[left + right - middle] = first if takes else second
+                left, right = left + takes, right + 1 - takes
+            rest = left if left < middle else right
+            for at in range(left + right - middle, high):
+                spare[at] = order[rest + at - (left + right - middle)]
+        order, spare, width = spare, order, 2 * width
+    for i in range(size):
+        out[i] = order[i] & mask
 
 
 @kernel
@@ -93,18 +112,19 @@ def merge_spellings(
     spellings = work + 16 * size
     keys = spellings + _SPELLING_SIZE * size - ends[0]
     for i in range(size):
-        spelling, order[i] = record(spellings, SPELLING, i), i
+        spelling = record(spellings, SPELLING, i)
         _make_key(spelling, text + ends[i], text + ends[i + 1], keys + ends[i], exact)
     found, start = 0, 0
     for j in range(n_columns):
         stop = bounds[j + 1]
-        ranked, best, most = _sorted(spellings, start, stop, order, spare), -1, 0.0
-        for at in range(start, stop):
-            i, total = ranked[at], 0.0
+        _sort(spellings + _SPELLING_SIZE * start, stop - start, order, spare)
+        best, most = -1, 0.0
+        for at in range(stop - start):
+            i, total = start + order[at], 0.0
             spelling = record(spellings, SPELLING, i)
             if not spelling.length:
                 continue
-            if best < 0 or _compare(spelling, record(spellings, SPELLING, best)):
+            if best < 0 or _compare(spellings, i, best):
                 found, best, most = found + 1, i, -1.0
                 written[found] = written[found - 1] + spelling.length
             for k in range(count):

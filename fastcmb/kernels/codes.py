@@ -37,11 +37,11 @@ from fastcmb.kernels.texts import locate
 from fastcmb.kernels.vocabulary import VOCABULARY, find, multiply_add
 
 #: What one thread remembers about one column: the codes of recent spellings and integers, and
-#: ``table``, the codes of the dictionary that the last five fields identify.
+#: ``table``, the codes of the dictionary that the last six fields identify.
 READER = layout(
-    "vocabulary spellings tries entries words integers table epoch data text offset length validity"
+    "spellings integers table vocabulary tries entries words epoch data text offset length validity"
 )
-READER_BUFFERS = ("spellings", "integers", "table")
+READER_BUFFERS = 3
 
 _INTEGER_SLOTS = 4096
 _FALSE, _TRUE = int.from_bytes(b"false", "little"), int.from_bytes(b"true", "little")

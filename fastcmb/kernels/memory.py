@@ -4,7 +4,8 @@ Kernels take addresses in place of arrays, so one compiled signature serves ever
 """
 
 import ctypes
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastcmb.kernels.jit import inner
+from fastcmb.kernels.jit import inner, kernel
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any
@@ -24,7 +25,7 @@ _BYTES = ir.IntType(8).as_pointer()
 _reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
 #: Orders ``size`` bytes at two addresses: negative, 0 or positive.
 compare_bytes = types.ExternalFunction("memcmp", types.int32(*[types.int64] * 3))
-_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+_free = types.ExternalFunction("PyMem_RawFree", types.void(types.int64))
 
 
 def layout(integers: str, floats: str = "") -> np.dtype[Any]:
@@ -51,25 +52,6 @@ def copy_out(address: int, count: int, dtype: Any) -> np.ndarray:
     out = np.empty(count, dtype)
     ctypes.memmove(address_of(out), int(address), out.nbytes)
     return out
-
-
-class Owned:
-    """Zeroed records, which free with themselves what `reserve` puts in certain fields."""
-
-    __slots__ = ("_buffers", "address", "records")
-
-    def __init__(self, count: int, dtype: np.dtype[Any], buffers: Iterable[str]) -> None:
-        self.records = np.zeros(count, dtype)
-        self.address, self._buffers = address_of(self.records), buffers if count else ()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("kernel memory cannot be copied or pickled")
-
-    def __del__(self, free: Any = _free, header: int = _HEADER) -> None:  # globals go first at exit
-        for field in self._buffers:
-            for address in self.records[field].tolist():
-                if address:
-                    free(address - header)
 
 
 @intrinsic
@@ -173,3 +155,33 @@ def reserve(address: int, size: int) -> int:
     pointer(start, np.int64)[0] = size
     fill_bytes(start + _HEADER + capacity, 0, size - capacity)
     return start + _HEADER
+
+
+@kernel
+def _free_all(address: int, count: int, width: int, buffers: int) -> None:
+    for i in range(count):
+        for field in range(buffers):
+            start = pointer(address, np.int64)[i * width + field]
+            if start:
+                _free(start - _HEADER)
+
+
+class Owned:
+    """Zeroed records whose first ``buffers`` fields are for `reserve`, and are freed with them."""
+
+    __slots__ = ("_extent", "address", "records")
+
+    def __init__(self, count: int, dtype: np.dtype[Any], buffers: int) -> None:
+        self._extent: tuple[int, ...] = ()
+        if not _free_all.overloads:  # compile now: a finalizer may run inside the compiler
+            _free_all(0, 0, 0, 0)
+        self.records = np.zeros(count, dtype)
+        self.address = address_of(self.records)
+        self._extent = self.address, count, dtype.itemsize // 8, buffers
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("kernel memory cannot be copied or pickled")
+
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if self._extent and not is_exiting():  # at exit, the compiled code may be gone
+            _free_all(*self._extent)

@@ -19,7 +19,15 @@ from fastcmb.kernels.lanes import (
 from fastcmb.kernels.layout import FEATURE, PAIR, PLAN, binning_rule
 from fastcmb.kernels.link import write_scores
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Pointer, Record, copy_bytes, fill_bytes, pointer, record
+from fastcmb.kernels.memory import (
+    Pointer,
+    Record,
+    copy_bytes,
+    fill_bytes,
+    pointer,
+    prefetch,
+    record,
+)
 from fastcmb.kernels.numbers import Block, numbers_at, open_numbers
 
 #: Items between two rows of kept bins. The slack takes the padding of a last vector,
@@ -88,7 +96,9 @@ def _add_points(plan: Record, start: int, size: int, bins: Pointer, rows: int, s
         width = sums_width(outputs)
         for i in range(rows):
             cell, at = bins[i] * outputs, i * width
+            ahead = plan.points + 8 * outputs * (start + bins[i + LANES])  # it outgrows the cache
             for k in range(0, width, 8):
+                prefetch(ahead + 8 * k)
                 store(out, at + k, load_many(out, at + k, 8) + load_many(points, cell + k, 8))
     elif size <= SMALL_TABLE:
         for i in range(0, rows, LANES):

@@ -35,7 +35,7 @@ from fastcmb.kernels.vocabulary import VOCABULARY
 NUMBERS, CATEGORIES, SKIPPED = range(3)
 
 #: One column. For categories, ``sums`` grows to hold a weight for each code and group.
-TALLY = layout("kind sentinels n_sentinels sums")
+TALLY = layout("sums kind sentinels n_sentinels")
 
 _FEW_GROUPS = 6  # up to here a vector pass for each group beats one scalar pass
 _FEW_CELLS = 64

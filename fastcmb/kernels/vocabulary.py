@@ -25,7 +25,7 @@ from fastcmb.kernels.memory import (
 #: Entry ``i`` is ``text[ends[i]:ends[i + 1]]``. With ``codes``, the table is fixed, ignores outer
 #: spaces, and gives ``codes[i]`` or ``unseen``. Without, it adds what it lacks and gives ``i``.
 #: ``folds`` is 0x20 in every byte if ASCII letter case is ignored.
-VOCABULARY = layout("size bytes mask slots hashes ends text codes folds missing unseen")
+VOCABULARY = layout("slots hashes ends text size bytes mask codes folds missing unseen")
 
 GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 _BYTES = 0x0101010101010101
@@ -146,7 +146,7 @@ class Vocabularies:
     """Owns a hash table for each of some columns. A new one grows, from the blank: code 0."""
 
     def __init__(self, wanted: Sequence[bool]) -> None:
-        self._owned = Owned(sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
+        self._owned = Owned(sum(wanted), VOCABULARY, 4)
         self._records, self._address = self._owned.records, self._owned.address
         own = itertools.count(self._address, VOCABULARY.itemsize)
         #: Each column's table, or 0.

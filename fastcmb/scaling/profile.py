@@ -105,6 +105,8 @@ class Scaling:
             f"Memory bandwidth, reading on every thread: {self.bytes_per_second / 1e9:.1f} GB/s."
         ]
         for axis in ("rows", "threads", "features"):
+            if not self.series(axis):
+                continue
             growth = self.exponents(axis) if axis != "threads" else {}
             rows = [
                 [
@@ -243,7 +245,7 @@ def profile_scaling(
                     work()  # compile
                 started, peak = time.perf_counter(), peak_bytes(work)
                 if (seconds := time.perf_counter() - started) < _LONG_SECONDS:
-                    seconds = best_time(work, 0.2)
+                    seconds = best_time(work, min(0.2 + 3 * seconds, 2))
                 rate, share = rows / seconds, read.nbytes / seconds / limit
                 found.append(
                     Measurement(axis, name, rows, threads, count, seconds, rate, share, peak)

@@ -1,7 +1,6 @@
 """What a vote table is made of: features cut into bins, and terms that give the bins points."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -203,17 +202,12 @@ class Term:
         """Give each feature in turn a term, from the next ``sizes[j]`` rows of the points."""
         points, bins = on_grid(points), frozen(np.arange(max(sizes, default=0)), np.intp)
         groups = {size: (bins[:size],) for size in set(sizes)}
-        return tuple(
-            [
-                _unchecked(
-                    cls,
-                    {"features": (j,), "points": points[end - size : end], "groups": groups[size]},
-                )
-                for j, (size, end) in enumerate(
-                    zip(sizes, itertools.accumulate(sizes), strict=True)
-                )
-            ]
-        )
+        terms, start = [], 0
+        for j, size in enumerate(sizes):
+            own = {"features": (j,), "points": points[start : start + size], "groups": groups[size]}
+            terms.append(_unchecked(cls, own))
+            start += size
+        return tuple(terms)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Repeat values held like ``points`` over the features' own bins."""

@@ -96,8 +96,8 @@ def test_errors_are_one_line(words, message, cli):
 
 
 def test_bench_stops_what_would_take_too_much_memory(cli):
-    status, out, _ = cli("bench", "--model", "cmb", "--max-rows", 100_000, "--memory", 0.002)
-    assert status == 0 and "cmb 5-fold was not run on 100,000 rows" in out
+    status, out, _ = cli("bench", "--model", "cmb", "--max-rows", 100_000, "--memory", 0.006)
+    assert status == 0 and "cmb fit was not run on 100,000 rows" in out
     assert "cmb score was not run" not in out
 
 

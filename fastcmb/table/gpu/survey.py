@@ -16,6 +16,7 @@ from fastcmb.columns.device import DeviceColumn, device_column
 from fastcmb.columns.frames import Source
 from fastcmb.columns.labels import MOST_CLASSES, LabelCoder, read_weights, spellings_of
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.plan import Plan
 from fastcmb.columns.sample import SAMPLE_ROWS, Picked, SamplePart
 from fastcmb.columns.scanner import Columns, Scanner, new_epoch
 from fastcmb.columns.spelling import spell
@@ -247,7 +248,8 @@ def _stage(
 ) -> _Rows:
     """Read a window of host rows into a buffer, and send it to the device."""
     frame, rows, spellings = batch.frame, batch.frame.num_rows, []
-    readings = list(map(options.reading, frame.schema.names, frame.schema.types))
+    plan = Plan.of(frame.schema, options)
+    readings = list(plan.columns.readings)
     numeric = [j for j, reading in enumerate(readings) if not reading.categories]
     order = [*numeric, *(j for j, reading in enumerate(readings) if reading.categories)]
     matrix, codes = (
@@ -272,9 +274,6 @@ def _stage(
         j: dataclasses.replace(column, values=values)
         for j, column, values in zip(order, sent, [None] * len(numeric) + spellings, strict=True)
     }
-    untyped = frozenset(
-        j for j, field in enumerate(frame.schema) if field.metadata == storage.UNTYPED
-    )
     labels = dataclasses.replace(labels, values=list(coder.labels))
     return _Rows(
         readings,
@@ -282,7 +281,7 @@ def _stage(
         labels,
         None if batch.weights is None else weights,
         0,
-        untyped,
+        plan.untyped,
     )
 
 
