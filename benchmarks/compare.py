@@ -65,7 +65,7 @@ def main():
                 peer,
                 seconds(times[peer]),
                 f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}",
-                f"{round(target, 2):g}" + " (missed)" * (ratio < target),
+                f"{round(target, 2):g}" + " (missed)" * (ratio < target) if target else "",
             )
             first = ("",) * 3
         if not case.targets:

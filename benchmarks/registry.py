@@ -16,14 +16,15 @@ class Case:
     """One comparison.
 
     ``build(rows)`` returns named calls; ours is named `OURS`. ``targets`` gives, for the peers
-    whose names start with a key, how many times faster than the fastest of them ours should be.
+    whose names start with a key, how many times faster than the fastest of them ours should be;
+    None only reports the ratio.
     """
 
     group: str
     name: str
     rows: int
     build: Callable[[int], dict[str, Callable[[], object]]]
-    targets: dict[str, float]
+    targets: dict[str, float | None]
 
     def sized(self, scale):
         """Return the rows at a fraction of the full size; small cases stay as they are."""

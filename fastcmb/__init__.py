@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable as VoteTable
     from fastcmb.table.vote_table import load as load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CMBClassifier": "learners.cmb",

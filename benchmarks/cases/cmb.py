@@ -1,5 +1,6 @@
 """CMB against the same formula in Polars, naive Bayes and boosted trees."""
 
+import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
 from fastcmb import CMBClassifier
@@ -26,6 +27,13 @@ def _score(rows):
         "GaussianNB": lambda: bayes.predict_proba(ready),
         "reading the bytes": lambda: read_bytes(used),
     }
+
+
+@case("CMB score, dictionary columns, into a reused output", ROWS, {"reading": None})
+def _score_into(rows):
+    table, (X, _), out = _table(), data.bank(rows), np.empty(rows)
+    used = X.select(table.feature_names)
+    return {OURS: lambda: table.score(X, out), "reading the bytes": lambda: read_bytes(used)}
 
 
 @case("CMB score, plain strings", ROWS, {"Polars": 4})
@@ -76,14 +84,33 @@ def _batch(rows):
     }
 
 
+def one_record(table, rows):
+    """Return the calls that score one record."""
+    X, _ = data.bank(rows)
+    record, trees = X.to_pylist()[0], peers.tree_scorers(*data.bank(), X)
+    return {OURS: lambda: table.score_one(record), "LightGBM": trees["LightGBM"]}
+
+
 @case("CMB score_one", 1, {"LightGBM": 2})
 def _one(rows):
-    table, (X, _) = _table(), data.bank(rows)
-    record = X.to_pylist()[0]
-    return {
-        OURS: lambda: table.score_one(record),
-        "LightGBM": peers.tree_scorers(*data.bank(), X)["LightGBM"],
-    }
+    return one_record(_table(), rows)
+
+
+def _small_fit(name, then):
+    """Time a small fit with the work that it leaves to the table's first use."""
+
+    @case(f"CMB fit, then {name}", 1_000, {"GaussianNB": None})
+    def _fit(rows):
+        X, y = data.bank(rows)
+        ready = peers.matrix(X)
+        return {
+            OURS: lambda: then(CMBClassifier().fit(X, y).table_, X),
+            "GaussianNB fit and score": lambda: GaussianNB().fit(ready, y).predict_proba(ready),
+        }
+
+
+_small_fit("score", lambda table, X: table.score(X))
+_small_fit("score and profile", lambda table, X: (table.score(X), table.profile))
 
 
 @case("CMB fit and predict, the bank data (paper: 0.45 to 0.81 s on a Core i7 laptop)", 41_188)

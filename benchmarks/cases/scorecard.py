@@ -4,6 +4,7 @@ from fastcmb import ScorecardClassifier
 
 from .. import data, peers
 from ..registry import OURS, case
+from .cmb import one_record
 
 
 def _table():
@@ -18,12 +19,7 @@ def _score(rows):
 
 @case("Scorecard score_one", 1, {"LightGBM": 2})
 def _one(rows):
-    table, (X, _) = _table(), data.bank(rows)
-    record = X.to_pylist()[0]
-    return {
-        OURS: lambda: table.score_one(record),
-        "LightGBM": peers.tree_scorers(*data.bank(), X)["LightGBM"],
-    }
+    return one_record(_table(), rows)
 
 
 @case("Scorecard reasons", 50_000, {"LightGBM": 20})

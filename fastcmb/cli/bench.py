@@ -9,7 +9,7 @@ from fastcmb.cli.settings import read_options
 from fastcmb.cli.terminal import Progress, say
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.plain import plain_types
-from fastcmb.files.writing import refuse_overwrite
+from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.loading import TrainingFile
 from fastcmb.scaling.profile import profile_scaling
 

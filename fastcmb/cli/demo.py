@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
         models[name] = model = model_named(name).fit(train, "y")
         fitting, scoring = (
             time.perf_counter() - started,
-            best_time(functools.partial(model.table_.score, data), 0.3),
+            best_time(functools.partial(model.table_.score, data), 0.3, warm=False),
         )
         curve = Curve.of(pc.equal(test["y"], "yes"), model.table_.score(test))
         rows.append(

@@ -7,7 +7,7 @@ from argparse import Namespace
 from fastcmb.cli.settings import model_settings, read_options, rule_of
 from fastcmb.cli.terminal import Progress, say
 from fastcmb.evaluation.models import MODELS
-from fastcmb.files.writing import refuse_overwrite
+from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.evaluating import evaluate_file
 from fastcmb.table.vote_table import load
 

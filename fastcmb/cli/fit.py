@@ -6,7 +6,7 @@ from fastcmb.cli.settings import model_settings, read_options, rule_of
 from fastcmb.cli.terminal import Progress, say
 from fastcmb.columns.kinds import doubt_about
 from fastcmb.columns.spelling import quote, spell
-from fastcmb.files.writing import refuse_overwrite
+from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
 
 

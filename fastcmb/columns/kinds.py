@@ -26,7 +26,8 @@ NUMERIC, BOOLEAN, ORDINAL, NOMINAL = KINDS = "numeric", "boolean", "ordinal", "n
 #: Text with more distinct values than this can be numeric, or an identifier.
 FEW_VALUES = 20
 #: Text is an identifier when this share of its rows have a value of their own.
-NEARLY_UNIQUE = 0.9
+_NEARLY_UNIQUE = 0.9
+IDENTIFIER = "nearly unique per row, like an identifier"
 FEW_WORDS, _MOST_WORDS = 5, 100
 _STRAY_SHARE = 0.1  # of the rows of an untyped column with few distinct numbers
 
@@ -99,6 +100,11 @@ def decide_kinds(summary: Summary, options: FeatureOptions, gaps_count: bool = T
     )
 
 
+def is_nearly_unique(values: int, rows: float) -> bool:
+    """Say whether text with this many distinct values, in the rows that have one, names rows."""
+    return values > FEW_VALUES and values >= _NEARLY_UNIQUE * rows
+
+
 def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     """Point out categories that are mostly numbers, in case a stray cell made them so."""
     if NUMBER_STARTS.isdisjoint([value[0] for value in categories[len(categories) // 2 :]]):
@@ -163,13 +169,9 @@ class _Judge:
             expected = has_numbers or name in options.numeric or j in self._summary.units
             if (expected or self._may_be_numbers(j, found.words)) and self._read_numbers(j, found):
                 return
-            rows = self._summary.rows / self._mass
-            if values > FEW_VALUES and values >= NEARLY_UNIQUE * rows * found.weights.sum():
-                reasons = (
-                    "nearly unique per row, like an identifier",
-                    doubt_about(name, found.words),
-                )
-                verdict = "; ".join(filter(None, reasons))
+            rows = self._summary.rows / self._mass  # for each unit of weight
+            if values > FEW_VALUES and is_nearly_unique(values, rows * found.weights.sum()):
+                verdict = "; ".join(filter(None, [IDENTIFIER, doubt_about(name, found.words)]))
         if not values or (values == 1 and found.weights.sum() >= self._full):
             verdict = "constant" if values else "empty"
         self.verdicts[j] = verdict

@@ -145,8 +145,8 @@ def _bounded(summary: Summary) -> Summary:
         for j, (start, stop) in enumerate(itertools.pairwise(summary.bounds)):
             own, spellings = keep[start:stop], summary.spellings[start:stop]
             if j not in overflowed and np.count_nonzero(own) > MOST_CATEGORIES:
-                coded = pc.match_substring_regex(pc.ascii_trim(spellings, " "), CODE)
-                values = np.where(np.asarray(coded), np.nan, text.numbers_in(spellings))
+                coded = text.matches(pc.ascii_trim(spellings, " "), CODE)
+                values = np.where(coded, np.nan, text.numbers_in(spellings))
                 add_values(summary.moments[j], values, summary.weights[start:stop])
                 own &= np.isnan(values)
             if j in overflowed or np.count_nonzero(own) > MOST_CATEGORIES:

@@ -27,3 +27,8 @@ def times_in(spellings: pa.Array) -> np.ndarray:
         ticks = matching.cast(pa.timestamp("us", zone)).cast(pa.int64())
         times = np.fmax(times, ticks.to_numpy(zero_copy_only=False))
     return times
+
+
+def matches(spellings: pa.Array, pattern: str) -> np.ndarray:
+    """Mark the spellings, none of them null, in which a regular expression is found."""
+    return np.asarray(pc.match_substring_regex(spellings, pattern).to_numpy(zero_copy_only=False))

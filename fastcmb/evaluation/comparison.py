@@ -2,7 +2,7 @@
 
 import os
 import time as clock
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from fastcmb.evaluation.models import model_named
 from fastcmb.evaluation.result import Judge, Result
 from fastcmb.evaluation.verdict import Evaluation
 from fastcmb.learners.base import TableClassifier, TableInput
+from fastcmb.progress import Progress
 from fastcmb.table.drift import LARGE_SHIFT
 from fastcmb.table.vote_table import VoteTable, load
 
@@ -42,7 +43,7 @@ def evaluate(
     ignore: Sequence[str] = (),
     random_state: int = 0,
     n_jobs: int | None = None,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Find out which model to use, how far to trust it, and how many people to call.

@@ -2,27 +2,22 @@
 
 import contextlib
 import time as clock
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
 from fastcmb.columns import labels
-from fastcmb.columns.frames import is_a, open_source, without_views
-from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.summary import combine
-from fastcmb.columns.survey import batches_of, survey
+from fastcmb.columns.frames import is_a, open_source
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
 from fastcmb.evaluation.result import Judge, Outcome, Result
+from fastcmb.evaluation.runs import OnePass, Refit
 from fastcmb.kernels import threads
-from fastcmb.learners.base import TableClassifier, with_threads
+from fastcmb.learners.base import TableClassifier
 from fastcmb.learners.cmb import CMBClassifier
-
-Progress = Callable[[int, int | None], None]
+from fastcmb.progress import Progress
 
 _INNER_FOLDS = 3
 _THREADED_ROWS = 200_000  # below this a CMB fold is mostly Python, and threads only contend
@@ -144,7 +139,7 @@ def validate(
     cores = threads.thread_count(n_jobs)
     one_pass = type(model) is CMBClassifier and model.device == "cpu" and folds.blocks is not None
     workers = 1 if one_pass and rows < _THREADED_ROWS else min(cores, len(folds))
-    run = (_OnePass if one_pass else _Refit)(model, X, judge, folds, cores, cores // workers)
+    run = (OnePass if one_pass else Refit)(model, X, judge, folds, cores, cores // workers)
     done = []
 
     def fold(index: int) -> Outcome:
@@ -160,7 +155,7 @@ def validate(
         return Result(judge, threads.run(fold, range(len(folds)), workers))
 
 
-def _run_fold(run: "_Refit", index: int, scheme: Scheme) -> Outcome:
+def _run_fold(run: "Refit", index: int, scheme: Scheme) -> Outcome:
     judge, test, started = run.judge, run.folds.test(index), clock.perf_counter()
     fitted = run.fit(index)
     middle = clock.perf_counter()
@@ -175,7 +170,7 @@ def _run_fold(run: "_Refit", index: int, scheme: Scheme) -> Outcome:
     return judge.outcome(test, scores, decisions, gives_probabilities(fitted), **figures)
 
 
-def _inner_threshold(run: "_Refit", train: np.ndarray, scheme: Scheme) -> float:
+def _inner_threshold(run: "Refit", train: np.ndarray, scheme: Scheme) -> float:
     """Choose a threshold on rows held out within the training set: one split for slow models."""
     judge = Judge(run.judge.truth[train], run.judge.classes, run.judge.positive)
     inner = scheme.within(train, _INNER_FOLDS)
@@ -185,120 +180,3 @@ def _inner_threshold(run: "_Refit", train: np.ndarray, scheme: Scheme) -> float:
     return validate(run.model, run.take(train), judge, inner, folds, run.threads).threshold(
         run.judge.rule
     )
-
-
-class _Refit:
-    """Fits the model afresh for each fold."""
-
-    shared_seconds = 0.0
-
-    def __init__(
-        self, model: Any, X: Any, judge: Judge, folds: Folds, cores: int, threads: int
-    ) -> None:
-        self.model, self.judge, self.folds, self.threads = model, judge, folds, threads
-        self.X, self._classes = X, labels.class_array(judge.classes)
-
-    def take(self, rows: np.ndarray) -> Any:
-        return (
-            without_views(self.X).take(rows)
-            if isinstance(self.X, pa.Table)
-            else _safe_indexing(self.X, rows)
-        )
-
-    def fresh(self) -> Any:
-        model = with_threads(self.model, self.threads)
-        if isinstance(model, TableClassifier):
-            model.positive = self.judge.classes[self.judge.positive]
-        return model
-
-    def fit(self, index: int) -> Any:
-        train = self.folds.train(index)
-        truth = self.judge.truth[train]
-        if isinstance(self.model, TableClassifier):
-            return self.fresh().fit(
-                self.take(train),
-                pa.DictionaryArray.from_arrays(
-                    truth.astype(np.int16), pa.array(self.judge.classes)
-                ),
-            )
-        return self.fresh().fit(self.take(train), self._classes[truth])
-
-    def predict(self, fitted: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the test rows' scores, and the positions of the classes decided for."""
-        known = np.array(
-            [labels.find_class(self.judge.classes, label) for label in fitted.classes_], np.uint8
-        )
-        if isinstance(fitted, TableClassifier):
-            scores = self.table_scores(fitted, test)
-            decisions = known[fitted.table_.decide(scores)]
-            if len(self.judge.classes) == 2:
-                return scores, decisions
-            columns = fitted.by_class(scores)
-        else:
-            rows = self.take(test)
-            coder = labels.LabelCoder()
-            decisions = coder.positions(
-                labels.one_column(np.ravel(fitted.predict(rows)), "y"), self.judge.classes
-            )
-            if hasattr(fitted, "predict_proba"):
-                columns = fitted.predict_proba(rows)
-            else:
-                columns = (
-                    fitted.decision_function(rows)
-                    if hasattr(fitted, "decision_function")
-                    else decisions[:, None] == known
-                )
-                columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
-        scores = np.full(
-            (len(test), len(self.judge.classes)), min(float(np.min(columns)), 0.0)
-        )  # for a class not met in training
-        scores[:, known] = columns
-        return scores[:, self.judge.positive] if len(self.judge.classes) == 2 else scores, decisions
-
-    def table_scores(self, fitted: Any, test: np.ndarray) -> np.ndarray:
-        return fitted.table_.score(self.take(test), n_jobs=self.threads)
-
-
-class _OnePass(_Refit):
-    """Reads the rows once, by block and class; a training set is the other blocks merged."""
-
-    def __init__(
-        self, model: Any, X: Any, judge: Judge, folds: Folds, cores: int, threads: int
-    ) -> None:
-        super().__init__(model, X, judge, folds, cores, threads)
-        started, blocks, count = clock.perf_counter(), np.asarray(folds.blocks), len(judge.classes)
-        source = open_source(X)
-        groups = np.multiply(blocks, count, dtype=np.int32)
-        groups += judge.truth
-        names = [
-            (block, label) for block in range(int(blocks.max()) + 1) for label in judge.classes
-        ]
-        batches = batches_of(source, source.names, groups, None)
-        self._summary = combine(
-            survey(
-                batches,
-                FeatureOptions.of(model, source.names),
-                cores,
-                labels=list(names),
-                sample_rows=0,
-            )
-        )
-        self.shared_seconds = (clock.perf_counter() - started) / len(folds)
-
-    def fit(self, index: int) -> Any:
-        train, whole = self.folds.splits[index][0], self._summary
-        rows = round(
-            sum(
-                mass
-                for (block, _), mass in zip(whole.labels, whole.masses, strict=True)
-                if block in train
-            )
-        )
-        part = combine(
-            [whole], lambda label: label[1] if label[0] in train else None, self.judge.classes, rows
-        )
-        return self.fresh().fit_summaries([part])
-
-    def table_scores(self, fitted: Any, test: np.ndarray) -> np.ndarray:
-        # Scoring every row costs less than picking a fifth of them out of each column.
-        return fitted.table_.score(self.X, n_jobs=self.threads)[test]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastcmb.columns import labels, storage
 from fastcmb.columns.frames import open_source, without_views
-from fastcmb.columns.kinds import FEW_VALUES, NEARLY_UNIQUE
+from fastcmb.columns.kinds import FEW_VALUES, IDENTIFIER, is_nearly_unique
 from fastcmb.columns.plain import plain_types
 from fastcmb.evaluation.cross_validation import split_off
 from fastcmb.evaluation.curve import Curve
@@ -36,8 +36,7 @@ class Leaks:
         """Name each suspect, with the option that leaves it out."""
         return [
             f"{name!r} alone predicts suspiciously well (AUC {auc:.2f}). If it is known "
-            "only after the "
-            "outcome, leave it out with --ignore "
+            "only after the outcome, leave it out with --ignore "
             f"{name if re.fullmatch(r'[A-Za-z0-9_.]+', name) else repr(name)}"
             for name, auc in self.suspects.items()
         ]
@@ -47,11 +46,7 @@ def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
     values = column.drop_null()
     if storage.is_text(column.type):
         count = len(values.cast(pa.large_string()).unique())
-        return (
-            "nearly unique per row, like an identifier"
-            if count > max(FEW_VALUES, NEARLY_UNIQUE * len(values))
-            else None
-        )
+        return IDENTIFIER if is_nearly_unique(count, len(values)) else None
     if not (
         pa.types.is_integer(column.type)
         or pa.types.is_floating(column.type)

@@ -6,20 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastcmb.columns import storage
+from fastcmb.columns import storage, text
 from fastcmb.columns.kinds import FEW_VALUES, FEW_WORDS
 from fastcmb.columns.spelling import key_of
 from fastcmb.files import numerals
 from fastcmb.files.dates import Dates
 from fastcmb.files.options import MISSING_WORDS, ReadOptions
-
-
-def _blank(column: pa.Array) -> np.ndarray:
-    return np.asarray(
-        pc.fill_null(pc.match_substring_regex(column, r"^\s*$"), True).to_numpy(
-            zero_copy_only=False
-        )
-    )
 
 
 def drop_filler_rows(batch: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
@@ -39,12 +31,12 @@ def drop_filler_rows(batch: pa.RecordBatch, header: Sequence[str]) -> pa.RecordB
     for column in batch.columns:
         offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
         if rows is None:  # a cell that starts with a visible byte rules its row out cheaply
-            text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
-            first = text.take(offsets[:-1], mode="clip") if len(text) else 0
+            data = np.frombuffer(column.buffers()[2] or b"", np.uint8)
+            first = data.take(offsets[:-1], mode="clip") if len(data) else 0
             rows = np.flatnonzero((offsets[1:] == offsets[:-1]) | (first <= 32))
         if not len(rows):
             return batch
-        rows = rows[_blank(column.take(rows))]
+        rows = rows[text.matches(column.take(rows).fill_null(""), r"^\s*$")]
     keep = np.ones(batch.num_rows, bool)
     keep[rows] = False
     return batch.filter(keep)

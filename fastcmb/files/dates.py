@@ -56,7 +56,7 @@ class Dates:
 
     def share(self, spellings: pa.Array, counts: np.ndarray) -> float:
         """Return the share of cells that look like dates."""
-        shaped = pc.match_substring_regex(spellings, _SHAPE).to_numpy(zero_copy_only=False)
+        shaped = text.matches(spellings, _SHAPE)
         some = np.flatnonzero(shaped)[:20]
         if self._pattern:
             some = np.arange(min(len(spellings), 200))

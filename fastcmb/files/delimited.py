@@ -6,7 +6,6 @@ import csv
 import io
 import itertools
 import os
-import queue
 import re
 import tempfile
 import threading
@@ -18,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fastcmb.files.feed import Feed, Handle
 from fastcmb.files.headers import find_header, named_columns
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
@@ -25,50 +25,6 @@ from fastcmb.files.options import ReadOptions
 _HEAD_BYTES = 1 << 20
 _HEAD_LINES = 100
 _BLOCK_BYTES = 1 << 21
-
-
-class _Feed:
-    """What Arrow's own thread reads: the head, since a pipe cannot be rewound, then the rest.
-
-    That thread must not be left inside Python at exit, so each read of the source happens on a
-    thread of its own, and `abandon` ends the feed at once even if a pipe has stalled.
-    """
-
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest, self._abandoned = head, rest, False
-        self._arrived: queue.SimpleQueue[bytes | BaseException] = queue.SimpleQueue()
-
-    def _fetch(self, size: int) -> None:
-        try:
-            self._arrived.put(self._rest.read(size))
-        except BaseException as error:
-            self._arrived.put(error)
-
-    def read(self, size: int = -1) -> bytes:
-        if self._abandoned:
-            return b""
-        head, self._head = self._head, b""
-        threading.Thread(target=self._fetch, args=[size - len(head)], daemon=True).start()
-        if isinstance(more := self._arrived.get(), BaseException):
-            raise more
-        return head + more
-
-    def abandon(self) -> None:
-        self._abandoned = True
-        self._arrived.put(b"")
-
-
-class _Handle(io.RawIOBase):
-    """The feed as a file, which only Arrow refers to."""
-
-    def __init__(self, feed: _Feed) -> None:
-        self._feed = feed
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        return self._feed.read(size)
 
 
 def _wrong_encoding(encoding: str) -> ValueError:
@@ -115,7 +71,7 @@ class DelimitedFile(OpenFile):
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
     ) -> None:
         self._encoding, head = options.encoding, stream.read(_HEAD_BYTES)
-        self._stream = _Feed(head, stream)
+        self._stream = Feed(head, stream)
         try:
             text = codecs.getincrementaldecoder(options.encoding)().decode(head).lstrip("\ufeff")
         except LookupError:
@@ -179,7 +135,7 @@ class DelimitedFile(OpenFile):
                 return "error"
             return "skip"
 
-        handle, released = _Handle(self._stream), threading.Event()
+        handle, released = Handle(self._stream), threading.Event()
         weakref.finalize(handle, released.set)
         try:
             reader = pyarrow.csv.open_csv(

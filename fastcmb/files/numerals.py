@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastcmb.columns.text import matches
+
 _SPACES = " '\u00a0\u202f\u2019"
 _OUTSIDE = "[ \u00a0\u202f$€£¥₹]*"
 _MARK_BYTES = b",'$%(\xc2\xe2"
@@ -25,13 +27,9 @@ def _convention(decimal: str, thousands: str) -> str:
 _CONVENTIONS = {".": _convention(".", ","), ",": _convention(",", ".")}
 
 
-def _matches(spellings: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(spellings, pattern).to_numpy(zero_copy_only=False))
-
-
 def number_share(spellings: pa.Array, counts: np.ndarray) -> float:
     """Return the share of cells that are numbers with either decimal mark."""
-    either = _matches(spellings, _CONVENTIONS["."]) | _matches(spellings, _CONVENTIONS[","])
+    either = matches(spellings, _CONVENTIONS["."]) | matches(spellings, _CONVENTIONS[","])
     return float(counts[either].sum() / counts.sum())
 
 
@@ -64,13 +62,10 @@ class Numerals:
     def _settle(self, columns: Mapping[str, pa.Array]) -> None:
         votes, doubt = dict.fromkeys(_CONVENTIONS, 0), None
         for name, spellings in columns.items():
-            point, comma = (_matches(spellings, pattern) for pattern in _CONVENTIONS.values())
+            point, comma = (matches(spellings, pattern) for pattern in _CONVENTIONS.values())
             votes["."] += int((point & ~comma).sum())
             votes[","] += int((comma & ~point).sum())
-            if (
-                doubt is None
-                and (both := point & comma & _matches(spellings, self._doubtful)).any()
-            ):
+            if doubt is None and (both := point & comma & matches(spellings, self._doubtful)).any():
                 doubt = name, spellings[int(both.argmax())].as_py()
         if any(votes.values()):
             self._decimal = max(votes, key=votes.__getitem__)
@@ -83,8 +78,8 @@ class Numerals:
     def _plain(self, name: str, spellings: pa.Array) -> pa.Array:
         decimal = self._decimal or "."
         other = "," if decimal == "." else "."
-        readable = _matches(spellings, _CONVENTIONS[decimal])
-        if (wrong := _matches(spellings, _CONVENTIONS[other]) & ~readable).any():
+        readable = matches(spellings, _CONVENTIONS[decimal])
+        if (wrong := matches(spellings, _CONVENTIONS[other]) & ~readable).any():
             source = (
                 "as --decimal says" if self._given else "judging by other cells (see --decimal)"
             )

@@ -2,16 +2,12 @@
 
 import bz2
 import contextlib
-import glob
-import itertools
 import lzma
 import os
 import sys
-import urllib.parse
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -19,63 +15,15 @@ import pyarrow as pa
 from fastcmb.columns import storage
 from fastcmb.files import headers
 from fastcmb.files.options import ReadOptions
-
-_COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "lz4": "lz4", "bz2": None, "xz": None, "zip": None}
-_FORMATS = {
-    **dict.fromkeys(("csv", "txt"), "csv"),
-    **dict.fromkeys(("tsv", "tab"), "tsv"),
-    **dict.fromkeys(("parquet", "pq", "parq"), "parquet"),
-    **dict.fromkeys(("arrow", "ipc", "feather"), "arrow"),
-    "arrows": "arrows",
-    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
-}
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+from fastcmb.files.paths import (
+    COMPRESSIONS,
+    files_of,
+    format_of,
+    partitions_of,
+)
 
 Readings = Mapping[str, storage.Reading | None]
 Batch = tuple[pa.RecordBatch, pa.RecordBatch]
-
-
-def format_of(name: str) -> tuple[str | None, str | None]:
-    """Return the format and the compression that the endings of a name give, if any."""
-    endings = name.lower().split(".")
-    compression = endings.pop() if endings[-1] in _COMPRESSIONS else None
-    return _FORMATS.get(endings[-1]) if endings else None, compression
-
-
-def files_of(path: str | os.PathLike[str]) -> list[str]:
-    """List the files that a path stands for, in name order; ``-`` is standard input."""
-    path = os.fspath(path)
-    if path == "-" or (os.path.exists(path) and not os.path.isdir(path)):
-        return [path]
-    files = []
-    for found in [path] if os.path.isdir(path) else glob.glob(path, recursive=True):
-        inside = (
-            file
-            for file in Path(found).rglob("*")
-            if not any(_is_hidden(part) for part in file.relative_to(found).parts)
-        )
-        files += (
-            [str(file) for file in inside if file.is_file()] if os.path.isdir(found) else [found]
-        )
-    if not files:
-        raise FileNotFoundError(f"no data file at {path!r}")
-    return sorted(set(files))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
-
-
-def _partitions(file: str, path: str) -> dict[str, str | None]:
-    """Read the ``key=value`` folders between a path, up to any wildcard, and a file."""
-    fixed = len(
-        list(itertools.takewhile(lambda part: not set(part) & set("*?["), Path(path).parts))
-    )
-    pairs = (part.split("=", 1) for part in Path(file).parent.parts[fixed:] if "=" in part)
-    return {
-        urllib.parse.unquote(key): None if value == _HIVE_NULL else urllib.parse.unquote(value)
-        for key, value in pairs
-    }
 
 
 def _decompressed(stream: Any, compression: str | None) -> Any:
@@ -91,7 +39,7 @@ def _decompressed(stream: Any, compression: str | None) -> Any:
         return archive.open(members[0])
     if compression in ("bz2", "xz"):
         return (bz2 if compression == "bz2" else lzma).open(stream)
-    return pa.input_stream(stream, _COMPRESSIONS[compression]) if compression else stream
+    return pa.input_stream(stream, COMPRESSIONS[compression]) if compression else stream
 
 
 class DataFile:
@@ -160,7 +108,7 @@ class DataFile:
                 }
             stored = {name: at for name, at in positions.items() if at < len(opened.names)}
             constants = {
-                name: _partitions(file, self._path)[names[at]]
+                name: partitions_of(file, self._path)[names[at]]
                 for name, at in positions.items()
                 if name not in stored
             }
@@ -227,7 +175,7 @@ class DataFile:
             self.notes.append(f"skipped {empty:,} empty rows or repeats of the header")
 
     def _names(self, opened: Any, file: str) -> list[str]:
-        partitions = _partitions(file, self._path)
+        partitions = partitions_of(file, self._path)
         return [*opened.names, *(key for key in partitions if key not in opened.names)]
 
     def _open(self, file: str) -> Any:

@@ -1,18 +1,16 @@
 """Write batches to CSV, Parquet or Arrow IPC. A file appears whole or not at all."""
 
 import contextlib
-import fnmatch
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from fastcmb.atomic import replacing
 from fastcmb.columns import storage
-from fastcmb.files.reading import files_of, format_of
+from fastcmb.files.paths import format_of
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][\d.,]*\d[\d.,]*([eE][+-]?\d+)? *$"
@@ -145,41 +143,6 @@ def format_to_write(
             "or .zst), .parquet, .arrow or .arrows"
         )
     return str(kind), compression
-
-
-def _matches(path: Path, pattern: str) -> bool:
-    """Say whether a glob would find a path; ``Path.match`` does not let ``**`` span folders."""
-    return (
-        fnmatch.fnmatch(str(path), pattern.replace("/**/", "*/"))
-        if "**" in pattern
-        else path.match(pattern)
-    )
-
-
-def refuse_overwrite(
-    output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]
-) -> None:
-    """Refuse an output that is an input, or that the same job would read as one next time."""
-    if output == "-":
-        return
-    target = Path(output).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {os.fspath(output)!r}: its folder does not exist")
-    for source in inputs:
-        files = [sys.stdin.fileno() if file == "-" else file for file in files_of(source)]
-        if target.is_file() and any(
-            os.path.samestat(target.stat(), os.stat(file)) for file in files
-        ):
-            raise ValueError(
-                f"the output {os.fspath(output)!r} is also an input; choose another path"
-            )
-        pattern = Path(source).resolve()
-        if pattern in target.parents or (
-            not pattern.exists() and source != "-" and _matches(target, str(pattern))
-        ):
-            raise ValueError(
-                f"the output {os.fspath(output)!r} lies among the input files; choose another path"
-            )
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from fastcmb.evaluation.models import model_named
 from fastcmb.files.options import ReadOptions
 from fastcmb.jobs.loading import TrainingFile, join
 from fastcmb.kernels import sample
+from fastcmb.progress import Progress
 from fastcmb.table.vote_table import VoteTable
 
 _CHECKED_CELLS = 1 << 23  # bounds the rows kept for the checks when there are many columns
@@ -45,7 +46,7 @@ class _Sample:
         self._parts: list[tuple[pa.Table, np.ndarray]] = []
 
     def watch(
-        self, batches: Iterable[pa.RecordBatch], progress: Callable[[int, int | None], None] | None
+        self, batches: Iterable[pa.RecordBatch], progress: Progress | None
     ) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             picks, priorities = sample.pick(
@@ -80,7 +81,7 @@ def fit_file(
     weight: str | None = None,
     rule: Rule | None = None,
     options: ReadOptions | None = None,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> Fitted:
     """Fit a table from a file, leaving identifier columns out. CMB reads it in bounded memory.
@@ -126,7 +127,7 @@ def _fit(
     estimator: Any,
     weight: str | None,
     rule: Rule | None,
-    progress: Callable[[int, int | None], None] | None,
+    progress: Progress | None,
 ) -> Fitted:
     declared, names = (
         FeatureOptions.of(estimator, file.names),

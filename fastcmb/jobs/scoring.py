@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -16,17 +16,17 @@ from fastcmb.columns import storage
 from fastcmb.columns.frames import filter_rows
 from fastcmb.columns.spelling import key_of, quote, spell
 from fastcmb.files.options import MISSING_WORDS, ReadOptions
+from fastcmb.files.paths import refuse_overwrite
 from fastcmb.files.reading import Batch, DataFile
-from fastcmb.files.writing import format_to_write, open_output, refuse_overwrite
+from fastcmb.files.writing import format_to_write, open_output
 from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
 from fastcmb.kernels.threads import thread_count
+from fastcmb.progress import Progress
 from fastcmb.table.drift import broken_features
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
-
-Progress = Callable[[int, int | None], None]
 
 _MOST_READERS = 4  # enough to keep the one writer busy, and each holds its own batches
 

@@ -1,4 +1,4 @@
-"""What the methods share: reading, holding rows out, resampling and calibration."""
+"""What the methods' estimators build on: from a raw table in, to calibrated probabilities out."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -14,7 +14,6 @@ from fastcmb.columns.frames import Frame
 from fastcmb.columns.kinds import decide_kinds
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.survey import batches_of, survey
-from fastcmb.extras import need
 from fastcmb.learners.base import TableInput, by_class, estimator
 from fastcmb.methods.preparation import Preparation
 
@@ -90,43 +89,6 @@ class PreparedClassifier(ClassifierMixin, Prepared):
         """Return each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
-
-
-def hold_out(truth: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Split rows class by class. Each side gets some of every class."""
-    random, kept, held = np.random.default_rng(seed), [], []
-    for k in np.unique(truth):
-        rows = random.permutation(np.flatnonzero(truth == k))
-        if len(rows) < 2:
-            raise ValueError("a class has too few rows to hold some out: 1 sample is left to split")
-        cut = min(max(round(share * len(rows)), 1), len(rows) - 1)
-        kept.append(rows[cut:])
-        held.append(rows[:cut])
-    return np.sort(np.concatenate(kept)), np.sort(np.concatenate(held))
-
-
-def resample(
-    matrix: np.ndarray, truth: np.ndarray, how: str | None, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Balance training rows by undersampling or SMOTE; None leaves them as they are."""
-    if how is None:
-        return matrix, truth
-    if how == "undersample":
-        return (
-            need("imblearn.under_sampling", "ensemble")
-            .RandomUnderSampler(random_state=seed)
-            .fit_resample(matrix, truth)
-        )
-    if how != "smote":
-        raise ValueError(f"resampling must be None, 'undersample' or 'smote', not {how!r}")
-    neighbours = min(5, np.unique(truth, return_counts=True)[1].min() - 1)
-    if not neighbours:
-        raise ValueError("SMOTE needs two training rows of every class")
-    return (
-        need("imblearn.over_sampling", "ensemble")
-        .SMOTE(random_state=seed, k_neighbors=neighbours)
-        .fit_resample(matrix, truth)
-    )
 
 
 class Calibration:

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from fastcmb.columns.frames import Frame
 from fastcmb.extras import need
 from fastcmb.learners.base import check_range, estimator
-from fastcmb.methods.base import Calibration, PreparedClassifier, log_odds, resample
+from fastcmb.methods.balance import resample
+from fastcmb.methods.base import Calibration, PreparedClassifier, log_odds
 from fastcmb.methods.voting import fit_member, named_members, probabilities_of
 
 _MOST_WEIGHT = 5

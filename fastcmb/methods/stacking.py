@@ -10,7 +10,8 @@ from sklearn.metrics import log_loss
 from fastcmb.columns.frames import Frame
 from fastcmb.kernels import threads
 from fastcmb.learners.base import estimator
-from fastcmb.methods.base import PreparedClassifier, hold_out
+from fastcmb.methods.balance import hold_out
+from fastcmb.methods.base import PreparedClassifier
 from fastcmb.methods.response_encoding import Responses
 
 _STRENGTHS = (0.001, 0.01, 0.1, 1, 10)

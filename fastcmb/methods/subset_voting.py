@@ -10,7 +10,8 @@ from sklearn.metrics import f1_score, log_loss
 
 from fastcmb.columns.frames import Frame
 from fastcmb.learners.base import check_range, estimator
-from fastcmb.methods.base import PreparedClassifier, hold_out
+from fastcmb.methods.balance import hold_out
+from fastcmb.methods.base import PreparedClassifier
 from fastcmb.methods.voting import fit_member, named_members, probabilities_of
 from fastcmb.methods.xmcnn import paper_variants
 

@@ -15,7 +15,8 @@ from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.placement import TILE, place_rows, rbf_sums
 from fastcmb.learners.base import check_range, estimator
 from fastcmb.learners.scorecard.classifier import ScorecardClassifier
-from fastcmb.methods.base import Calibration, PreparedClassifier, hold_out
+from fastcmb.methods.balance import hold_out
+from fastcmb.methods.base import Calibration, PreparedClassifier
 
 _MOST_ROWS = 250_000  # for the scorecard and the calibration
 _CALIBRATION_SHARE = 0.15

@@ -11,7 +11,8 @@ from fastcmb.columns.frames import Frame
 from fastcmb.extras import need
 from fastcmb.kernels.threads import thread_count
 from fastcmb.learners.base import check_range, estimator
-from fastcmb.methods.base import Calibration, PreparedClassifier, hold_out, resample
+from fastcmb.methods.balance import hold_out, resample
+from fastcmb.methods.base import Calibration, PreparedClassifier
 
 
 def _torch_code() -> Any:

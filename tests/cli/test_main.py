@@ -6,7 +6,7 @@ import pyarrow.csv
 import pytest
 
 import fastcmb
-from fastcmb.scaling.profile import Measurement, Scaling
+from fastcmb.scaling.result import Measurement, Scaling
 
 
 @pytest.fixture(autouse=True)

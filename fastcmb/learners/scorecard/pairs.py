@@ -86,8 +86,7 @@ def _groupings(
     """Yield the groups and loads worth trying for a feature's coarse bins.
 
     They are the two sides of its best split and, by its kind, a slope over its quartiles, a
-    curve for each octile given ``plenty`` of rows, or one for each category.
-    Centred loads leave
+    curve for each octile given ``plenty`` of rows, or one for each category. Centred loads leave
     the other feature's own curve as it is.
     """
     if axis.direction:  # curves that differ between its bins could undo its order

@@ -1,0 +1,99 @@
+"""What a path stands for: its files, their format and partitions, and whether it is an input."""
+
+import fnmatch
+import glob
+import itertools
+import os
+import sys
+import urllib.parse
+from collections.abc import Sequence
+from pathlib import Path
+
+COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "lz4": "lz4", "bz2": None, "xz": None, "zip": None}
+_FORMATS = {
+    **dict.fromkeys(("csv", "txt"), "csv"),
+    **dict.fromkeys(("tsv", "tab"), "tsv"),
+    **dict.fromkeys(("parquet", "pq", "parq"), "parquet"),
+    **dict.fromkeys(("arrow", "ipc", "feather"), "arrow"),
+    "arrows": "arrows",
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
+}
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def format_of(name: str) -> tuple[str | None, str | None]:
+    """Return the format and the compression that the endings of a name give, if any."""
+    endings = name.lower().split(".")
+    compression = endings.pop() if endings[-1] in COMPRESSIONS else None
+    return _FORMATS.get(endings[-1]) if endings else None, compression
+
+
+def files_of(path: str | os.PathLike[str]) -> list[str]:
+    """List the files that a path stands for, in name order; ``-`` is standard input."""
+    path = os.fspath(path)
+    if path == "-" or (os.path.exists(path) and not os.path.isdir(path)):
+        return [path]
+    files = []
+    for found in [path] if os.path.isdir(path) else glob.glob(path, recursive=True):
+        inside = (
+            file
+            for file in Path(found).rglob("*")
+            if not any(_is_hidden(part) for part in file.relative_to(found).parts)
+        )
+        files += (
+            [str(file) for file in inside if file.is_file()] if os.path.isdir(found) else [found]
+        )
+    if not files:
+        raise FileNotFoundError(f"no data file at {path!r}")
+    return sorted(set(files))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def partitions_of(file: str, path: str) -> dict[str, str | None]:
+    """Read the ``key=value`` folders between a path, up to any wildcard, and a file."""
+    fixed = len(
+        list(itertools.takewhile(lambda part: not set(part) & set("*?["), Path(path).parts))
+    )
+    pairs = (part.split("=", 1) for part in Path(file).parent.parts[fixed:] if "=" in part)
+    return {
+        urllib.parse.unquote(key): None if value == _HIVE_NULL else urllib.parse.unquote(value)
+        for key, value in pairs
+    }
+
+
+def _matches(path: Path, pattern: str) -> bool:
+    """Say whether a glob would find a path; ``Path.match`` does not let ``**`` span folders."""
+    return (
+        fnmatch.fnmatch(str(path), pattern.replace("/**/", "*/"))
+        if "**" in pattern
+        else path.match(pattern)
+    )
+
+
+def refuse_overwrite(
+    output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]
+) -> None:
+    """Refuse an output that is an input, or that the same job would read as one next time."""
+    if output == "-":
+        return
+    target = Path(output).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {os.fspath(output)!r}: its folder does not exist")
+    for source in inputs:
+        files = [sys.stdin.fileno() if file == "-" else file for file in files_of(source)]
+        if target.is_file() and any(
+            os.path.samestat(target.stat(), os.stat(file)) for file in files
+        ):
+            raise ValueError(
+                f"the output {os.fspath(output)!r} is also an input; choose another path"
+            )
+        pattern = Path(source).resolve()
+        if pattern in target.parents or (
+            not pattern.exists() and source != "-" and _matches(target, str(pattern))
+        ):
+            raise ValueError(
+                f"the output {os.fspath(output)!r} lies among the input files; choose another path"
+            )

@@ -1,0 +1,118 @@
+"""The figures of a scaling profile, as a table, as data and as a plot."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastcmb.table.grid import Grid
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One timing. ``axis`` says what was varied, and ``bandwidth`` is a share of the machine's."""
+
+    axis: str
+    work: str
+    rows: int
+    threads: int
+    features: int
+    seconds: float
+    rows_per_second: float
+    bandwidth: float
+    peak_bytes: int
+
+
+@dataclass(frozen=True, repr=False)
+class Scaling:
+    """The result of `profile_scaling`. Printing it gives the table."""
+
+    bytes_per_second: float
+    measurements: list[Measurement]
+    #: For each work that would not fit in the memory allowed, the rows and the bytes it needs.
+    too_large: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def series(self, axis: str) -> dict[str, list[Measurement]]:
+        """Return each work's measurements along ``rows``, ``threads`` or ``features``."""
+        found: dict[str, list[Measurement]] = {}
+        for point in self.measurements:
+            if point.axis == axis:
+                found.setdefault(point.work, []).append(point)
+        return found
+
+    def exponents(self, axis: str = "rows") -> dict[str, float]:
+        """Fit time to a power of the axis, over the three largest sizes; 1 is linear."""
+        tails = {
+            work: np.log([(getattr(p, axis), p.seconds) for p in points[-3:]])
+            for work, points in self.series(axis).items()
+        }
+        return {
+            work: float(np.polyfit(tail[:, 0], tail[:, 1], 1)[0])
+            for work, tail in tails.items()
+            if len(tail) > 1
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures as plain data."""
+        return asdict(self) | {
+            "exponents": {axis: self.exponents(axis) for axis in ("rows", "features")}
+        }
+
+    def plot(self, axes: Sequence[Any]) -> None:
+        """Draw the rate against rows, threads and features on three Matplotlib axes."""
+        for ax, axis in zip(axes, ("rows", "threads", "features"), strict=True):
+            for work, points in self.series(axis).items():
+                ax.plot(
+                    [getattr(p, axis) for p in points],
+                    [p.rows_per_second for p in points],
+                    marker="o",
+                    label=work,
+                )
+            ax.set(xlabel=axis, xscale="linear" if axis == "threads" else "log", yscale="log")
+            ax.grid(alpha=0.25)
+        axes[0].set_ylabel("rows a second")
+        axes[0].legend(fontsize="small")
+
+    def __repr__(self) -> str:
+        parts = [
+            f"Memory bandwidth, reading on every thread: {self.bytes_per_second / 1e9:.1f} GB/s."
+        ]
+        for axis in ("rows", "threads", "features"):
+            if not self.series(axis):
+                continue
+            growth = self.exponents(axis) if axis != "threads" else {}
+            rows = [
+                [
+                    "" if i else work,
+                    *(
+                        f"{value:,.0f}"
+                        for value in (p.rows, p.threads, p.features, p.rows_per_second)
+                    ),
+                    f"{p.bandwidth:.1%}",
+                    f"{p.peak_bytes / 1e6:,.1f}",
+                    f"{growth[work]:.2f}" if work in growth and p is points[-1] else "",
+                ]
+                for work, points in self.series(axis).items()
+                for i, p in enumerate(points)
+            ]
+            parts.append(
+                Grid(
+                    [
+                        f"by {axis}",
+                        "rows",
+                        "threads",
+                        "features",
+                        "rows/s",
+                        "of bandwidth",
+                        "peak MB",
+                        "exponent",
+                    ],
+                    rows,
+                ).text()
+            )
+        parts += [
+            f"{work} was not run on {rows:,} rows: it needs about {size / 1e9:.2g} GB (--memory)."
+            for work, (rows, size) in self.too_large.items()
+        ]
+        return "\n\n".join(parts)
