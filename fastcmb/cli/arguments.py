@@ -234,7 +234,7 @@ def parser() -> argparse.ArgumentParser:
         type=float,
         default=4.0,
         metavar="GB",
-        help="the most a run may take; default: 4",
+        help="skip sizes likely to take more; default: 4",
     )
     bench.add_argument("--json", action="store_true", help="print the figures as JSON")
     bench.add_argument("--plot", metavar="FILE", help="draw them to a PNG, SVG or PDF file")

@@ -26,6 +26,7 @@ class Plan:
         self.units = {j: reading.unit for j, reading in enumerate(readings) if reading.unit}
         texts = itertools.compress(itertools.count(), self.categories)
         self.untyped = frozenset(j for j in texts if schema.field(j).metadata == storage.UNTYPED)
+        # Kept because the tallies hold only their addresses.
         self._sentinels = [np.array(r.sentinels) for r in readings] if options.missing else []
         self.tallies = np.zeros(len(readings), TALLY)
         self.tallies["kind"] = self.categories

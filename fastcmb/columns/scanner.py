@@ -73,7 +73,8 @@ class Scanner:
     """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
 
     def __init__(self, columns: Columns, vocabularies: Vocabularies) -> None:
-        self._columns, self._vocabularies, readings = columns, vocabularies, columns.readings
+        self._columns, readings = columns, columns.readings
+        self._vocabularies = vocabularies  # the readers hold only their addresses
         self._readers = Owned(len(readings), READER, READER_BUFFERS)
         self._readers.records["vocabulary"] = vocabularies.addresses
         self._scratch = np.zeros(_N_SCRATCH * _SCRATCH_BYTES + ARROW_ARRAY.itemsize + 64, np.uint8)

@@ -130,13 +130,15 @@ def convert(reading: Reading, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedA
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     if len(chunks) != 1 and value_type(column.type) == column.type:
         chunks = [pa.concat_arrays(chunks)]
+    # Every chunk must take the same route, or they would come out as different types.
+    sparse = sum(len(getattr(chunk, "dictionary", ())) for chunk in chunks) > len(column)
     try:
-        return pa.chunked_array([_convert(reading, chunk) for chunk in chunks])
+        return pa.chunked_array([_convert(reading, chunk, sparse) for chunk in chunks])
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
         raise ValueError(f"column {reading.name!r}: {error}") from None
 
 
-def _convert(reading: Reading, array: pa.Array) -> pa.Array:
+def _convert(reading: Reading, array: pa.Array, sparse: bool) -> pa.Array:
     import pyarrow.compute as pc  # slow to import, and the common types never come here
 
     kind = array.type
@@ -147,7 +149,7 @@ def _convert(reading: Reading, array: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(kind):
         entries = array.dictionary
         if (
-            len(entries) > len(array)
+            sparse
             or value_type(kind) == pa.null()
             or (not reading.categories and not is_text(kind))
         ):

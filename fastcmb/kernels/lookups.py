@@ -1,5 +1,6 @@
 """Load each lane of a vector from a place of its own: in registers if it can, else one by one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -20,10 +21,10 @@ def _has(context: Any, feature: str) -> bool:
     return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
-def _gather(builder: Any, table: Any, indices: Any, kind: Any) -> Any:
+def _gather(builder: Any, entry_at: Callable[[Any], Any], indices: Any, kind: Any) -> Any:
     value = kind(None)
     for lane in map(_INT32, range(LANES)):
-        entry = builder.gep(table, [builder.extract_element(indices, lane)])
+        entry = entry_at(builder.extract_element(indices, lane))
         value = builder.insert_element(value, read(builder, entry, kind.element), lane)
     return value
 
@@ -98,7 +99,10 @@ def _in_registers(context: Any, builder: Any, table: Any, indices: Any, size: in
 
 @intrinsic
 def lookup(typing: Any, table: Any, indices: Any, size: Any) -> Any:
-    """Load ``table[index]`` for each lane, from a table of ``size`` 32- or 64-bit entries."""
+    """Load ``table[index]`` for each lane, from a table of ``size`` 32- or 64-bit entries.
+
+    A smaller table than `SMALL_TABLE` must still be readable to that length.
+    """
     result = VectorType(table.dtype)
     bits = table.dtype.bitwidth
 
@@ -116,7 +120,7 @@ def lookup(typing: Any, table: Any, indices: Any, size: Any) -> Any:
                 found = _in_registers(context, builder, args[0], wide, limit)
                 builder.store(builder.bitcast(found, kind), out)
                 builder.branch(done)
-        builder.store(_gather(builder, args[0], args[1], kind), out)
+        builder.store(_gather(builder, lambda i: builder.gep(args[0], [i]), args[1], kind), out)
         builder.branch(done)
         builder.position_at_end(done)
         return builder.load(out)
@@ -129,11 +133,10 @@ def gather(typing: Any, addresses: Any) -> Any:
     """Load the 64-bit word at each lane's address."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        for lane in map(_INT32, range(LANES)):
-            at = builder.inttoptr(builder.extract_element(args[0], lane), _INT8.as_pointer())
-            value = builder.insert_element(value, read(builder, at, value.type.element), lane)
-        return value
+        def entry_at(address: Any) -> Any:
+            return builder.inttoptr(address, _INT8.as_pointer())
+
+        return _gather(builder, entry_at, args[0], args[0].type)
 
     return _WORDS(addresses), build
 

@@ -21,6 +21,8 @@ from fastcmb.table.gpu import on_gpu
 from fastcmb.table.profile import profile_of
 from fastcmb.table.vote_table import VoteTable
 
+_HELD_CELLS = 1 << 20
+
 
 @estimator
 class CMBClassifier(TableClassifier):
@@ -160,8 +162,13 @@ class CMBClassifier(TableClassifier):
         about = self._about(summary, findings)
         members = membership(findings, summary.masses, options.exact, self.min_correlation)
         base, terms = votes(members, self.weighted, summary.labels.index(about["positive"]))
-        # Scoring does not need the profile, which takes longer than a small fit.
-        profile = functools.partial(profile_of, summary=summary, findings=findings)
+        profile = functools.partial(
+            profile_of,
+            sample=summary.sample,
+            findings=findings,
+            rows=summary.rows,
+            total=sum(summary.masses.tolist()),
+        )
         self.table_ = VoteTable(
             link="identity",
             base=base,
@@ -174,6 +181,9 @@ class CMBClassifier(TableClassifier):
             trusted=True,
             **about,
         )
+        # The profile takes longer than a small fit, so it waits unless the sample is a burden.
+        if sum(len(part.groups) for part in summary.sample) * len(summary.names) > _HELD_CELLS:
+            _ = self.table_.profile
         self.classes_ = labels.class_array(summary.labels, y)
         self.n_features_in_ = len(summary.names)
         self._summary, self._members = summary, members

@@ -84,7 +84,7 @@ def profile_scaling(
 
     The rows are resampled from ``X`` (default: a generated campaign), with text as dictionaries.
     Long runs stream one block over and over. Cross-validation and the scorecard's fit still hold
-    something for each row, so each stops at the size that would take over ``memory`` GB.
+    something for each row. Any work stops at the size that seems likely to take over ``memory`` GB.
     """
     if max_rows < 1000:
         raise ValueError("profiling needs at least 1,000 rows")
@@ -122,15 +122,15 @@ def profile_scaling(
         for count in sorted({*(2**k for k in range(cores.bit_length())), cores})
     ]
     plan += [("features", max(usual // 25, 1000), cores, count) for count in _FEATURE_COUNTS]
-    found, too_large = list[Measurement](), dict[str, tuple[int, int]]()
+    found, too_large = list[Measurement](), dict[str, tuple[int, int, int]]()
     for done, (axis, rows, threads, count) in enumerate(plan):
         for model in models:
             for kind, work, read in _works(
                 block_of(count), rows, model, threads, axis != "features"
             ):
                 name = f"{model} {kind}"
-                if (needed := _likely_peak(found, name, rows)) > memory * 1e9:
-                    too_large.setdefault(name, (rows, needed))
+                if (needed := _likely_peak(found, name, rows, count)) > memory * 1e9:
+                    too_large.setdefault(name, (rows, count, needed))
                     continue
                 if not done:
                     work()  # compile
@@ -146,11 +146,11 @@ def profile_scaling(
     return Scaling(limit, found, too_large)
 
 
-def _likely_peak(found: list[Measurement], work: str, rows: int) -> int:
-    """Extend the line through a work's peaks at the last two row counts."""
-    points = [p for p in found if p.work == work and p.axis == "rows"][-2:]
-    if len(points) < 2:
-        return 0
-    before, last = points
-    slope = (last.peak_bytes - before.peak_bytes) / (last.rows - before.rows)
-    return int(last.peak_bytes + slope * (rows - last.rows))
+def _likely_peak(found: list[Measurement], work: str, rows: int, features: int) -> int:
+    """Extend the line through a work's last two peaks by features, or else by rows."""
+    for axis, size in (("features", features), ("rows", rows)):
+        points = [point for point in found if (point.work, point.axis) == (work, axis)][-2:]
+        if len(points) == 2:
+            (start, before), (stop, last) = ((getattr(p, axis), p.peak_bytes) for p in points)
+            return int(last + (last - before) * (size - stop) / (stop - start))
+    return 0

@@ -30,8 +30,8 @@ class Scaling:
 
     bytes_per_second: float
     measurements: list[Measurement]
-    #: For each work that would not fit in the memory allowed, the rows and the bytes it needs.
-    too_large: dict[str, tuple[int, int]] = field(default_factory=dict)
+    #: For each work that would not fit in the memory allowed, its rows, features and bytes.
+    too_large: dict[str, tuple[int, int, int]] = field(default_factory=dict)
 
     def series(self, axis: str) -> dict[str, list[Measurement]]:
         """Return each work's measurements along ``rows``, ``threads`` or ``features``."""
@@ -112,7 +112,8 @@ class Scaling:
                 ).text()
             )
         parts += [
-            f"{work} was not run on {rows:,} rows: it needs about {size / 1e9:.2g} GB (--memory)."
-            for work, (rows, size) in self.too_large.items()
+            f"{work} was not run on {rows:,} rows of {features:,} features: it needs about "
+            f"{size / 1e9:.2g} GB (--memory)."
+            for work, (rows, features, size) in self.too_large.items()
         ]
         return "\n\n".join(parts)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastcmb.columns.kinds import Findings
-from fastcmb.columns.summary import Summary
+from fastcmb.columns.sample import SamplePart
 from fastcmb.table.parts import Profile, Term, frozen
 from fastcmb.table.vote_table import VoteTable
 
@@ -20,10 +20,12 @@ def cells_of(term: Term, bins: np.ndarray) -> np.ndarray:
     return cells
 
 
-def profile_of(table: VoteTable, summary: Summary, findings: Findings) -> Profile:
-    """Measure the profile on the sample of a summary whose groups are the classes."""
-    sample, total, sizes = summary.sample, summary.masses.sum(), findings.weights.sum(1)
-    once = np.append(0, np.cumsum(sizes * (sizes < 1.5 * total / summary.rows)))
+def profile_of(
+    table: VoteTable, sample: list[SamplePart], findings: Findings, rows: int, total: float
+) -> Profile:
+    """Measure the profile on a sample, by class, of ``rows`` rows that weigh ``total``."""
+    sizes = findings.weights.sum(1)
+    once = np.append(0, np.cumsum(sizes * (sizes < 1.5 * total / rows)))
     shares = (np.diff(once[findings.bounds]) / total).tolist()
     novelty = {column.name: share for column, share in zip(findings.columns, shares, strict=True)}
     frames = [part.table().select(table.feature_names) for part in sample]
@@ -62,4 +64,4 @@ def profile_of(table: VoteTable, summary: Summary, findings: Findings) -> Profil
     )
     by_score = weigh(np.searchsorted(cuts, scores), (len(cuts) + 1,))
     new = tuple(novelty[name] for name in table.feature_names)
-    return Profile(summary.rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new)
+    return Profile(rows, len(scores), features, tuple(terms), frozen(cuts), by_score, new)

@@ -24,7 +24,7 @@ from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
 
 
 class _Deferred:
-    """A field that may be given as a function of the table, which is called on first use."""
+    """A `Profile` or None, which may be given as a function of the table to call on first use."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name

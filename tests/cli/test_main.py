@@ -99,6 +99,8 @@ def test_bench_stops_what_would_take_too_much_memory(cli):
     status, out, _ = cli("bench", "--model", "cmb", "--max-rows", 100_000, "--memory", 0.006)
     assert status == 0 and "cmb fit was not run on 100,000 rows" in out
     assert "cmb score was not run" not in out
+    wide = fastcmb.profile_scaling(models=["cmb"], max_rows=100_000, memory=0.02).too_large
+    assert wide["cmb fit"][:2] == (4000, 1000)
 
 
 def test_bench(cli, folder):

@@ -175,3 +175,26 @@ def test_fits_of_one_schema_with_other_arguments_do_not_share_them():
     models = CMBClassifier(), CMBClassifier(missing_values=[9]), CMBClassifier(nominal=["a"])
     centres = [model.fit(X, y).reduced_table().centres["a"] for model in models]
     assert centres == [{0: 4, 1: 7}, {0: 1.5, 1: 3}, {0: ["1", "2"], 1: ["3", "9"]}]
+
+
+def test_a_table_does_not_hold_a_large_sample_or_the_columns_left_out():
+    random = np.random.default_rng(0)
+    wide = random.normal(size=(20_000, 100))
+    named = {"id": [f"customer {i}" for i in range(200_000)], "x": random.normal(size=200_000)}
+    for X, rows in ((wide, len(wide)), (pa.table(named), 200_000)):
+        y, held = np.arange(rows) % 2, []
+        for _ in range(2):  # the first compiles
+            tracemalloc.start()
+            table = CMBClassifier().fit(X, y).table_
+            held.append(tracemalloc.get_traced_memory()[0])
+            tracemalloc.stop()
+        assert held[1] < 1e6 and table.profile.rows == rows
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3, 4], [b"a", b"b", b"c", b"d"]])
+def test_a_chunk_shorter_than_its_dictionary(values):
+    coded, y = pa.array(values).dictionary_encode(), [0, 1, 0, 1, 1]
+    chunked, plain = {"a": pa.chunked_array([coded[:1], coded])}, {"a": [values[0], *values]}
+    model = CMBClassifier(nominal=["a"])
+    expected = model.fit(plain, y).predict_proba(plain)
+    np.testing.assert_array_equal(model.fit(chunked, y).predict_proba(chunked), expected)

@@ -108,7 +108,7 @@ class ScorecardClassifier(TableClassifier):
             features=features,
             terms=terms,
             left_out=left_out,
-            profile=lambda table: profile_of(table, summary._replace(sample=sample), findings),
+            profile=lambda table: profile_of(table, sample, findings, summary.rows, mass),
             learner="scorecard",
             target=target_name(y),
             **about,
