@@ -16,10 +16,11 @@ import pyarrow.parquet as pq
 from sklearn.naive_bayes import GaussianNB
 
 import fastcmb
-from fastcmb.scaling.workloads import best_time, resample, with_dictionaries
+from fastcmb.scaling.workloads import resample, with_dictionaries
 
 from . import data, files, peers
-from .compare import head, row, seconds
+from .compare import head, measure, row, seconds
+from .registry import OURS
 
 SIZES = (1, 1_000, 1_000_000, 10_000_000)
 _MOST_CELLS = 220_000_000
@@ -148,9 +149,10 @@ def _contests(load):
     }
 
 
-def _time(call, *arguments):
-    first = best_time(functools.partial(call, *arguments), 0)
-    return first if first > 2 else min(first, best_time(functools.partial(call, *arguments), 0.15))
+def _times(calls, *arguments):
+    return measure(
+        {name: functools.partial(call, *arguments) for name, call in calls.items()}, 0.15
+    )
 
 
 def against_peers(names, sizes):
@@ -169,14 +171,9 @@ def against_peers(names, sizes):
                 ):
                     cells[work].append("")
                     continue
-                own, times = (
-                    _time(ours, source, y),
-                    {
-                        peer: _time(call, source, y)
-                        for peer, call in rivals.items()
-                        if peer not in behind[work]
-                    },
-                )
+                racing = {peer: call for peer, call in rivals.items() if peer not in behind[work]}
+                times = _times({OURS: ours} | racing, source, y)
+                own = times.pop(OURS)
                 best = min(times, key=times.get)
                 behind[work] |= {
                     peer
@@ -185,7 +182,7 @@ def against_peers(names, sizes):
                     or (time > max(50 * times[best], 0.01) and size > 1)
                 }
                 ratio = times[best] / own
-                shown = f"{ratio:.1f}x" if ratio >= 2 else f"**{ratio:.2g}x**"
+                shown = f"{ratio:.1f}x" if ratio >= 2 else f"**{ratio:.2f}x**"
                 cells[work].append(
                     f"{seconds(own)}, {shown} {best.split(' (')[0]}"
                     + f" ({len(rows):,} rows)" * (len(rows) < size)
@@ -235,8 +232,9 @@ def other_calls(sizes):
     for size in sizes:
         X, y = data.bank(size)
         pq.write_table(X.append_column("y", [y]), path)
-        for name, call in (scoring | learning).items():
-            cells[name].append("" if size == 1 and name in learning else seconds(_time(call, X, y)))
+        times = _times(scoring if size == 1 else scoring | learning, X, y)
+        for name, found in cells.items():
+            found.append(seconds(times[name]) if name in times else "")
     head("Call", *(f"{rows:,}" for rows in sizes))
     for name, found in cells.items():
         row(f"`{name}`", *found)
