@@ -150,9 +150,8 @@ def _contests(load):
 
 
 def _times(calls, *arguments):
-    return measure(
-        {name: functools.partial(call, *arguments) for name, call in calls.items()}, 0.15
-    )
+    bound = {name: functools.partial(call, *arguments) for name, call in calls.items()}
+    return measure(bound, 0.15)
 
 
 def against_peers(names, sizes):
