@@ -14,6 +14,7 @@ from fastcmb.kernels.memory import (
     pointer,
     record,
 )
+from fastcmb.kernels.vocabulary import trimmed
 
 #: A spelling without its outer spaces, and its key.
 SPELLING = layout("text key length")
@@ -22,16 +23,12 @@ _SPELLING_SIZE = SPELLING.itemsize
 
 
 @inline
-def _make_key(spelling: Record, text: int, end: int, key: int, exact: bool) -> None:
-    while text < end and peek(end - 1, np.uint8) == 32:
-        end -= 1
-    while text < end and peek(text, np.uint8) == 32:
-        text += 1
-    spelling.text, spelling.key, spelling.length = text, key, end - text
-    while text < end:
-        byte = peek(text, np.uint8)
-        pointer(key, np.uint8)[0] = byte | 32 * ((byte >= 65) & (byte <= 90) & ~exact)
-        text, key = text + 1, key + 1
+def _make_key(spelling: Record, text: int, length: int, key: int, exact: bool) -> None:
+    text, length = trimmed(text, length)
+    spelling.text, spelling.key, spelling.length = text, key, length
+    for at in range(length):
+        byte = peek(text + at, np.uint8)
+        pointer(key, np.uint8)[at] = byte | 32 * ((byte >= 65) & (byte <= 90) & ~exact)
 
 
 @inline
@@ -113,7 +110,7 @@ def merge_spellings(
     keys = spellings + _SPELLING_SIZE * size - ends[0]
     for i in range(size):
         spelling = record(spellings, SPELLING, i)
-        _make_key(spelling, text + ends[i], text + ends[i + 1], keys + ends[i], exact)
+        _make_key(spelling, text + ends[i], ends[i + 1] - ends[i], keys + ends[i], exact)
     found, start = 0, 0
     for j in range(n_columns):
         stop = bounds[j + 1]

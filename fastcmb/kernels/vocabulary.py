@@ -59,6 +59,16 @@ def _word(text: int, at: int, length: int, folds: int) -> int:
 
 
 @inline
+def trimmed(text: int, length: int) -> tuple[int, int]:
+    """Return the address and length of a text without its outer spaces."""
+    while length and peek(text + length - 1, np.uint8) == 32:
+        length -= 1
+    while length and peek(text, np.uint8) == 32:
+        text, length = text + 1, length - 1
+    return text, length
+
+
+@inline
 def _place(vocabulary: Record, entry: int) -> None:
     slots = pointer(vocabulary.slots, np.int32)
     slot = pointer(vocabulary.hashes, np.int64)[entry] & vocabulary.mask
@@ -93,10 +103,7 @@ def _add(vocabulary: Record, text: int, length: int, hashed: int) -> int:
 def find(vocabulary: Record, text: int, length: int) -> int:
     """Return the code of the ``length`` bytes at ``text``."""
     if vocabulary.codes:
-        while length and peek(text + length - 1, np.uint8) == 32:
-            length -= 1
-        while length and peek(text, np.uint8) == 32:
-            text, length = text + 1, length - 1
+        text, length = trimmed(text, length)
     folds, hashed = vocabulary.folds, length
     for at in range(0, length, 8):
         hashed = multiply_add(hashed ^ _word(text, at, length, folds), GOLDEN, 0)
