@@ -11,6 +11,7 @@ _EXTRAS = {
     "fastcmb/methods/network.py": "torch",
     "fastcmb/kernels/cuda/*": "numba_cuda",
     "fastcmb/table/gpu/*": "numba_cuda",
+    "fastcmb/learners/cmb/gpu_*": "numba_cuda",
 }
 collect_ignore_glob = [
     path for path, module in _EXTRAS.items() if not importlib.util.find_spec(module)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fastcmb.jobs.fitting import fit_file as fit_file
     from fastcmb.jobs.scoring import BrokenFeedError as BrokenFeedError
     from fastcmb.jobs.scoring import score_file as score_file
-    from fastcmb.learners.cmb import CMBClassifier as CMBClassifier
+    from fastcmb.learners.cmb.classifier import CMBClassifier as CMBClassifier
     from fastcmb.learners.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
     from fastcmb.methods.powell import PowellVotingClassifier as PowellVotingClassifier
     from fastcmb.methods.response_encoding import ResponseEncoder as ResponseEncoder
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable as VoteTable
     from fastcmb.table.vote_table import load as load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
-    "CMBClassifier": "learners.cmb",
+    "CMBClassifier": "learners.cmb.classifier",
     "ScorecardClassifier": "learners.scorecard.classifier",
     "TSNESVMClassifier": "methods.tsne_svm",
     "PowellVotingClassifier": "methods.powell",

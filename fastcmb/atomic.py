@@ -18,11 +18,11 @@ def discard_unfinished() -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], sync: bool = True) -> Iterator[BinaryIO]:
     """Open a temporary file that takes the place of ``path`` if the block succeeds.
 
     A link is followed and an existing file keeps its permissions. A pipe or a device cannot be
-    replaced, so it is written directly.
+    replaced, so it is written directly. Without ``sync``, a power cut may leave it damaged.
     """
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:
@@ -39,7 +39,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 temporary.chmod(stat.S_IMODE(target.stat().st_mode))
             yield stream
             stream.flush()
-            os.fsync(stream.fileno())
+            if sync:
+                os.fsync(stream.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

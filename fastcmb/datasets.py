@@ -51,7 +51,8 @@ def make_campaign(rows: int = 100_000, seed: int = 0) -> pa.Table:
     age = np.minimum(18 + random.gamma(4, 6.5, rows), 95).astype(np.int64)
     income = np.round(random.lognormal(10.5, 0.5, rows), -2)
     balance = np.round(random.normal(0.4, 1, rows) * random.lognormal(7, 0.8, rows), 2)
-    calls, months = random.geometric(0.4, rows), random.integers(1, 241, rows)
+    calls = random.geometric(0.4, rows)
+    months = random.integers(1, 241, rows)
     odds = (
         -2.9
         + ((age - 44) / 22) ** 2 * 0.5

@@ -40,16 +40,15 @@ def score(df: Any, table: VoteTable, column: str = "score") -> Any:
         raise ValueError(
             f"the DataFrame already has a column {column!r}; name another with column="
         )
-    packed, outputs = pickle.dumps(table), len(table.base)
+    packed = pickle.dumps(table)
+    outputs = len(table.base)
     kind = types.DoubleType() if outputs == 1 else types.ArrayType(types.DoubleType())
 
     def add_scores(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         own = _unpack(packed)
         for batch in batches:
-            features = batch.select(positions).rename_columns(own.feature_names)
-            scores = pa.array(
-                own.score(features, n_jobs=1).ravel()
-            )  # Spark runs a task on each core
+            features = batch.select(positions).rename_columns(own.binner.names)
+            scores = pa.array(own.score(features, n_jobs=1).ravel())  # Spark has a task a core
             if outputs > 1:
                 scores = pa.ListArray.from_arrays(
                     pa.array(range(0, len(scores) + 1, outputs), pa.int32()), scores
@@ -77,16 +76,16 @@ def fit(
     """
     from sklearn.base import clone
 
-    from fastcmb.columns.summary import combine
-    from fastcmb.columns.survey import batches_of, survey
-    from fastcmb.learners.cmb import CMBClassifier
     from fastcmb.learners.scorecard.classifier import ScorecardClassifier
+    from fastcmb.statistics.summary import combine
+    from fastcmb.statistics.survey import batches_of, survey
 
     model = ScorecardClassifier() if model is None else clone(model)
-    columns, df = df.columns, _numbered(df)
+    columns = df.columns
+    df = _numbered(df)
     names = [name for name in columns if name not in (target, weight)]
     locate(columns, [*names, target, *filter(None, [weight])])
-    if not isinstance(model, CMBClassifier):
+    if not hasattr(model, "fit_summaries"):
         if (rows := df.count()) > sample_rows:
             seed = getattr(model, "random_state", 0)
             df = df.sample(False, sample_rows / rows, seed if isinstance(seed, int) else None)
@@ -99,16 +98,11 @@ def fit(
     def summarise(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         from pyspark import TaskContext
 
-        first, context = next(batches, None), TaskContext.get()
+        first = next(batches, None)
+        context = TaskContext.get()
         if first is not None and context is not None:
-            rows = batches_of(
-                open_source(
-                    batch.rename_columns(columns) for batch in itertools.chain([first], batches)
-                ),
-                names,
-                target,
-                weight,
-            )
+            named = (batch.rename_columns(columns) for batch in itertools.chain([first], batches))
+            rows = batches_of(open_source(named), names, target, weight)
             found = survey(rows, options, 1, context.partitionId() * _PARTITION_STEP)
             yield pa.record_batch({"summary": pa.array(map(pickle.dumps, found), binary)})
 
@@ -120,9 +114,6 @@ def fit(
         yield pa.record_batch({"summary": pa.array(map(pickle.dumps, merged), binary)})
 
     # Merging on the executors keeps the samples of thousands of partitions off the driver.
-    parts = (
-        df.mapInArrow(summarise, "summary binary")
-        .repartition(_MERGERS)
-        .mapInArrow(merge, "summary binary")
-    )
+    parts = df.mapInArrow(summarise, "summary binary").repartition(_MERGERS)
+    parts = parts.mapInArrow(merge, "summary binary")
     return model.fit_summaries([pickle.loads(row.summary) for row in parts.collect()], target)

@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb import VoteTable
-from fastcmb.table.parts import Feature, Term
+from fastcmb.columns.features import Feature
+from fastcmb.columns.spec import ColumnSpec
+from fastcmb.table.parts import Term
 
 ROOT = Path(__file__).parent.parent
 
 
 def table_of(features, pairs=(), classes=2, link="identity", seed=0):
-    """Give features, and some pairs of them, random points."""
+    """Give features, and some sets of them, random points."""
     random, outputs = np.random.default_rng(seed), 1 if classes == 2 else classes
     keys = [*((j,) for j in range(len(features))), *pairs]
     terms = tuple(
@@ -28,11 +30,11 @@ def table_of(features, pairs=(), classes=2, link="identity", seed=0):
 
 
 def numeric(name, cuts, **options):
-    return Feature(name, "numeric", tuple(map(float, cuts)), **options)
+    return Feature(ColumnSpec(name, **options), tuple(map(float, cuts)))
 
 
 def nominal(name, words, **options):
-    return Feature(name, "nominal", None, tuple((word,) for word in words), **options)
+    return Feature.finest(ColumnSpec(name, "nominal", tuple(words), **options))
 
 
 def random_case(seed, rows, cuts=5, words=5, classes=2, link="logistic"):

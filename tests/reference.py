@@ -1,6 +1,7 @@
 """Plain, slow versions of the method and of scoring, to test the kernels against."""
 
 import math
+import unicodedata
 from collections import Counter
 from fractions import Fraction
 from statistics import mean
@@ -9,11 +10,11 @@ import numpy as np
 
 
 def is_missing(value):
-    return value is None or value != value or (isinstance(value, str) and not value.strip(" "))
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
 
 
 def fold(text):
-    return "".join(c.lower() if c.isascii() else c for c in text.strip(" "))
+    return unicodedata.normalize("NFD", text.strip().casefold())
 
 
 def bin_of(feature, value):

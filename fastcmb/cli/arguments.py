@@ -1,6 +1,7 @@
 """The commands and their options. This module imports nothing heavy, so ``--help`` is instant."""
 
 import argparse
+import csv
 from typing import Any
 
 import fastcmb
@@ -25,6 +26,14 @@ def _budget(text: str) -> float:
             f"expected a number of calls or a share up to 100%, not {text!r}"
         )
     return int(text) if text.isdecimal() else _share(text)
+
+
+def _cells(text: str) -> list[str]:
+    return next(csv.reader([text]))
+
+
+def _whole(text: str) -> int:
+    return 0 if text == "0" else _count(text)
 
 
 def _count(text: str) -> int:
@@ -66,6 +75,10 @@ def _reading(command: argparse.ArgumentParser) -> None:
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,"
     )
     group.add_argument("--date-format", metavar="FORMAT", help="dmy, mdy, or a strptime pattern")
+    group.add_argument(
+        "--columns", type=_cells, metavar="A,B,...", help="for a file without a header"
+    )
+    group.add_argument("--footer", type=_whole, metavar="N", help="skip the last N filled rows")
     group.add_argument("--sheet", help="the sheet of a workbook")
 
 

@@ -8,10 +8,10 @@ from fastcmb.atomic import replacing
 from fastcmb.cli.settings import read_options
 from fastcmb.cli.terminal import Progress, say
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.plain import plain_types
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.loading import TrainingFile
 from fastcmb.scaling.profile import profile_scaling
+from fastcmb.statistics.plain import plain_types
 
 
 def run(arguments: Namespace) -> None:
@@ -25,17 +25,15 @@ def run(arguments: Namespace) -> None:
     X = y = None
     if arguments.data:
         file = TrainingFile(
-            arguments.data,
-            arguments.target,
-            arguments.ignore,
-            read_options(arguments),
-            {"missing_values": arguments.missing},
+            arguments.data, arguments.target, arguments.ignore, read_options(arguments)
         )
-        rows, gaps = file.table(), dict.fromkeys(file.names, tuple(file.settings["missing_values"]))
-        X, y = (
-            plain_types(rows.select(file.names), FeatureOptions(missing=gaps))[0],
-            rows[file.target],
+        rows = file.table()
+        missing = dict.fromkeys(file.names, tuple(arguments.missing))
+        options = FeatureOptions(
+            missing=missing, decimal=arguments.decimal, date_format=arguments.date_format
         )
+        X = plain_types(rows.select(file.names), options)[0]
+        y = rows[file.target]
     models = arguments.model or ["cmb", "scorecard"]
     found = profile_scaling(
         X,

@@ -27,20 +27,20 @@ def run(arguments: Namespace) -> None:
         raise ValueError("the demo needs at least 1,000 rows")
     print(f"Generating {arguments.rows:,} rows of a made-up call campaign (not real customers).")
     data = datasets.make_campaign(arguments.rows)
-    train, test = data.slice(0, arguments.rows * 4 // 5), data.slice(arguments.rows * 4 // 5)
+    train = data.slice(0, arguments.rows * 4 // 5)
+    test = data.slice(arguments.rows * 4 // 5)
     print(
         "Compiling the kernels; this takes half a minute the first time, and is then cached.",
         flush=True,
     )
-    rows, models = [], {}
+    rows = []
+    models = {}
     for name in ("cmb", "scorecard"):
         model_named(name).fit(train.slice(0, 20_000), "y")
         started = time.perf_counter()
         models[name] = model = model_named(name).fit(train, "y")
-        fitting, scoring = (
-            time.perf_counter() - started,
-            best_time(functools.partial(model.table_.score, data), 0.3, warm=False),
-        )
+        fitting = time.perf_counter() - started
+        scoring = best_time(functools.partial(model.table_.score, data), 0.3, warm=False)
         curve = Curve.of(pc.equal(test["y"], "yes"), model.table_.score(test))
         rows.append(
             [

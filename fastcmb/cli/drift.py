@@ -6,7 +6,7 @@ from argparse import Namespace
 from fastcmb.cli.settings import read_options
 from fastcmb.cli.terminal import say
 from fastcmb.jobs.overlap import ahead
-from fastcmb.jobs.scoring import open_for, readings_of
+from fastcmb.jobs.scoring import open_for
 from fastcmb.table.drift import LARGE_SHIFT, SOME_SHIFT
 from fastcmb.table.grid import Grid
 from fastcmb.table.vote_table import load
@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> None:
     table, data = open_for(
         load(arguments.model), arguments.data, (), read_options(arguments), arguments.missing
     )
-    batches = (features for features, _ in ahead(data.batches(readings_of(table))))
+    batches = (features for features, _ in ahead(data.batches(table.feature_names)))
     rows = table.drift(batches, n_jobs=arguments.threads).to_pylist()
     for note in data.notes:
         say(f"The reader {note}.")

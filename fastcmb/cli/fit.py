@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, rule_of
 from fastcmb.cli.terminal import Progress, say
-from fastcmb.columns.kinds import doubt_about
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
+from fastcmb.statistics.inference import doubt_about
 
 
 def run(arguments: Namespace) -> None:
@@ -55,11 +55,8 @@ def run(arguments: Namespace) -> None:
     for name, words in table.stray_words.items():
         say(f"Read {quote(words)} in {name!r} as missing.")
     for feature in table.features:
-        if feature.kind != "ordinal" and (
-            doubt := doubt_about(
-                feature.name, [word for group in feature.categories or () for word in group]
-            )
-        ):
+        doubt = doubt_about(feature.name, feature.spec.categories or ())
+        if doubt and feature.kind != "ordinal" and feature.name not in arguments.nominal:
             say(f"Note: {doubt} (--numeric).")
     for message in fitted.leaks.messages():
         say(f"Warning: {message}")

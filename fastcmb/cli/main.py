@@ -1,9 +1,12 @@
 """Run a command, and turn its failure into one message."""
 
+import contextlib
+import gc
 import importlib
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -17,16 +20,18 @@ def run(argv: Sequence[str] | None = None) -> int:
     from fastcmb.cli.terminal import say
 
     try:
-        importlib.import_module(f"fastcmb.cli.{arguments.command}").run(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            importlib.import_module(f"fastcmb.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         return 141
     except Exception as error:
         if os.environ.get("FASTCMB_TRACEBACK"):
             raise
-        expected = isinstance(
+        expected = str(error) and isinstance(
             error, ValueError | TypeError | OSError | ImportError | RuntimeError
-        ) and str(error)
+        )
         say(f"fastcmb: error: {' '.join(str(error).splitlines()) if expected else repr(error)}")
         return 1
     return 0
@@ -35,14 +40,18 @@ def run(argv: Sequence[str] | None = None) -> int:
 def _stop(number: int, _: Any) -> NoReturn:
     """Exit on a signal without waiting for any thread, leaving no partial file."""
     discard_unfinished()
-    os.write(2, b"\nfastcmb: interrupted\n")
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        os.write(2, b"\nfastcmb: interrupted\n")
     os._exit(128 + number)
 
 
 def main() -> NoReturn:
     """Run the command line and exit."""
-    signal.signal(signal.SIGINT, _stop)
-    signal.signal(signal.SIGTERM, _stop)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU"):
+        number = getattr(signal, name, None)
+        if number and (name == "SIGINT" or signal.getsignal(number) != signal.SIG_IGN):  # nohup
+            signal.signal(number, _stop)
+    gc.set_threshold(50_000)  # importing and compiling make many objects, and little garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run()
     sys.stderr.flush()

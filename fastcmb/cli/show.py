@@ -1,11 +1,14 @@
 """``fastcmb show``."""
 
+import sys
 from argparse import Namespace
 
+from fastcmb.columns.spelling import printable
 from fastcmb.table.vote_table import load
 
 
 def run(arguments: Namespace) -> None:
     """Print the table, for a person or as SQL."""
     table = load(arguments.model)
-    print(table.to_sql(arguments.sql, label=arguments.label) if arguments.sql else table)
+    text = table.to_sql(arguments.sql, label=arguments.label) if arguments.sql else str(table)
+    print(printable(text, keep="\n") if sys.stdout.isatty() else text)

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from fastcmb.table.grid import printable
+from fastcmb.columns.spelling import printable
 
 _CLEAR = "\r\x1b[K"
 
@@ -17,7 +17,9 @@ class Progress:
     """One line that updates on a terminal; in a log, a line every ten seconds."""
 
     def __init__(self, action: str, unit: str = "rows") -> None:
-        self._action, self._unit, self._shown = action, unit, time.monotonic()
+        self._action = action
+        self._unit = unit
+        self._shown = time.monotonic()
 
     @staticmethod
     def clear() -> None:

@@ -1,1 +1,1 @@
-"""From any table to Arrow columns by name, and the rules for what a column means."""
+"""From any table to Arrow; what a column means (`ColumnSpec`); columns to bins (`Binner`)."""

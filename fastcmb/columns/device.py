@@ -37,7 +37,8 @@ def is_on_device(column: Any) -> bool:
 
 def _columns_of(array: Any, name: str, dimensions: int) -> list[DeviceColumn]:
     about = array.__cuda_array_interface__
-    shape, dtype = about["shape"], np.dtype(about["typestr"])
+    shape = about["shape"]
+    dtype = np.dtype(about["typestr"])
     if len(shape) != dimensions or about.get("mask") is not None:
         raise ValueError(
             f"{name} must have {dimensions} dimensions and no mask; mark missing numbers with NaN"

@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns.arrays import to_arrow
+from fastcmb.columns.arrays import WIDE_INTEGERS, decoded, to_arrow, value_type
 from fastcmb.columns.device import device_columns
 from fastcmb.columns.spelling import quote
 
+_OBJECT = np.dtype(object)
 _OBJECT_CELLS = 1 << 21  # Python objects are copied into Arrow this many at a time
 
 
@@ -24,7 +25,7 @@ class Matrix:
 
     array: np.ndarray
     positions: tuple[int, ...]
-    names: tuple[str, ...]
+    names: Sequence[str]
 
     @property
     def num_rows(self) -> int:
@@ -34,7 +35,8 @@ class Matrix:
     @property
     def schema(self) -> pa.Schema:
         """The names and the one type of the columns."""
-        return _uniform_schema(self.names, self.array.dtype)
+        kind = pa.from_numpy_dtype(self.array.dtype)
+        return pa.schema([(name, kind) for name in self.names])
 
     def column(self, index: int) -> pa.Array:
         """Return one column as Arrow."""
@@ -53,16 +55,20 @@ class Matrix:
 Frame: TypeAlias = Any  # a pyarrow Table or RecordBatch, or a Matrix
 
 
-@functools.lru_cache(16)
-def _uniform_schema(names: tuple[str, ...], dtype: np.dtype[Any]) -> pa.Schema:
-    kind = pa.from_numpy_dtype(dtype)
-    return pa.schema([(name, kind) for name in names])
+def rows_of(frame: Frame, start: int, stop: int) -> Frame:
+    """Slice a frame, unless the range is all of it."""
+    return frame if stop - start == frame.num_rows else frame.slice(start, stop - start)
 
 
-@functools.lru_cache(16)
-def positional_names(count: int) -> tuple[str, ...]:
+def parts_of(frame: Frame, step: int) -> Iterator[Frame]:
+    """Slice a frame into runs of rows. Arrow would overrun the end of one without columns."""
+    for start in range(0, frame.num_rows, step):
+        yield rows_of(frame, start, min(start + step, frame.num_rows))
+
+
+def positional_names(count: int) -> list[str]:
     """Name the columns of a matrix, as scikit-learn does."""
-    return tuple(f"x{i}" for i in range(count))
+    return [f"x{i}" for i in range(count)]
 
 
 @dataclass(frozen=True)
@@ -97,9 +103,7 @@ class Source:
         parts = [as_table(frame) for frame in self.frames(wanted, names)]
         if not parts:
             return pa.table({name: pa.nulls(0) for name in wanted})
-        return (
-            parts[0] if len(parts) == 1 else pa.concat_tables(parts, promote_options="permissive")
-        )
+        return parts[0] if len(parts) == 1 else join(parts)
 
 
 def as_table(frame: Frame) -> pa.Table:
@@ -109,23 +113,45 @@ def as_table(frame: Frame) -> pa.Table:
     return frame if isinstance(frame, pa.Table) else pa.Table.from_batches([frame])
 
 
-def without_views(table: pa.Table) -> pa.Table:
-    """Store string views as large strings: Arrow cannot pick rows out of views in every release."""
-    for j, kind in enumerate(table.schema.types):
-        plain: pa.DataType = pa.large_string()
-        if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
-            plain = pa.dictionary(kind.index_type, plain)
-        elif kind != pa.string_view():
-            continue
-        table = table.set_column(j, table.field(j).name, table.column(j).cast(plain))
-    return table
+def selectable(table: pa.Table) -> pa.Table:
+    """Store columns so that Arrow can pick rows from them, and join their chunks.
+
+    It cannot in every release for string views and run ends, nor once dictionaries together
+    outgrow their indices.
+    """
+    columns = list(map(decoded, table.columns))
+    for j, column in enumerate(columns):
+        kind = column.type
+        if pa.types.is_dictionary(kind):
+            entries = pa.large_string() if kind.value_type == pa.string_view() else kind.value_type
+            codes = kind.index_type if column.num_chunks < 2 else pa.int32()
+            columns[j] = column.cast(pa.dictionary(codes, entries))
+        elif kind == pa.string_view():
+            columns[j] = column.cast(pa.large_string())
+    fields = map(pa.Field.with_type, table.schema, (column.type for column in columns))
+    return pa.table(columns, pa.schema(fields)) if columns else table
+
+
+def join(frames: Sequence[Frame]) -> pa.Table:
+    """Join frames, which may store a column in different ways."""
+    tables = list(map(as_table, frames))
+    if any(not table.schema.equals(tables[0].schema) for table in tables):
+        tables = [_undictionaried(selectable(table)) for table in tables]
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise ValueError(f"the parts of the data disagree on a column's type: {error}") from None
+
+
+def _undictionaried(table: pa.Table) -> pa.Table:
+    return table.cast(pa.schema([f.with_type(value_type(f.type)) for f in table.schema]))
 
 
 def filter_rows(frame: Frame, mask: np.ndarray) -> Frame:
     """Keep the rows where ``mask`` is true."""
     if isinstance(frame, Matrix):
         return Matrix(frame.array[mask], frame.positions, frame.names)
-    return without_views(as_table(frame)).filter(mask)
+    return selectable(as_table(frame)).filter(mask)
 
 
 def locate(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -159,24 +185,14 @@ def open_source(data: Any) -> Source:
     if isinstance(data, np.ndarray):
         return _from_numpy(data)
     if is_a(data, "pandas", "DataFrame"):
-        # Making a Series of each column takes longer than scoring a thousand rows of them all.
-        column = getattr(data, "_get_column_array", lambda i: data.iloc[:, i])
-        return _from_columns(list(map(str, data.columns.tolist())), len(data), column)
+        names = list(map(str, data.columns.tolist()))
+        return _from_columns(names, len(data), functools.partial(_pandas_column, data))
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
     if (found := device_columns(data)) is not None:
-        names = (
-            list(map(str, data))
-            if isinstance(data, Mapping)
-            else list(positional_names(len(found)))
-        )
-        return Source(
-            names,
-            found[0].rows,
-            lambda at, _: [[found[i] for i in at]],
-            isinstance(data, Mapping),
-            True,
-        )
+        named = isinstance(data, Mapping)
+        names = list(map(str, data)) if named else positional_names(len(found))
+        return Source(names, found[0].rows, lambda at, _: [[found[i] for i in at]], named, True)
     if hasattr(data, "tocsr"):
         raise TypeError("sparse input is not supported: pass a dense table")
     if isinstance(data, Mapping):
@@ -191,11 +207,8 @@ def open_source(data: Any) -> Source:
             raise ValueError(f"the columns have different lengths: {quote(sorted(lengths))}")
         return _from_columns(list(map(str, data)), max(lengths, default=0), columns.__getitem__)
     if hasattr(data, "__arrow_c_stream__") and not is_a(data, "pandas", "Series"):
-        stream = (
-            data
-            if isinstance(data, pa.RecordBatchReader)
-            else pa.RecordBatchReader.from_stream(data)
-        )
+        is_reader = isinstance(data, pa.RecordBatchReader)
+        stream = data if is_reader else pa.RecordBatchReader.from_stream(data)
         own = stream.schema.names
         return Source(own, None, lambda at, names: (_pick(b, own, at, names) for b in stream))
     if hasattr(data, "__arrow_c_array__"):
@@ -224,12 +237,22 @@ def _pick(frame: Frame, own: list[str], positions: list[int], names: list[str]) 
     return picked if [own[i] for i in positions] == names else picked.rename_columns(names)
 
 
+def _pandas_column(data: Any, position: int) -> Any:
+    labels = data.columns
+    return data[labels[position]] if labels.is_unique else data.iloc[:, position]
+
+
 def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Frame]:
     if not positions:
-        return [pa.table({"": pa.nulls(len(data))}).select([])]
+        return [_table([], [], len(data))]
     whole = len(positions) == data.width and positions == sorted(positions)
-    table = pa.table(data if whole else data[:, positions])
-    return [table if whole and data.columns == names else table.rename_columns(names)]
+    data = data if whole else data[:, positions]
+    try:
+        table = pa.table(data)
+    except pa.ArrowInvalid:
+        wide = [name for name, kind in data.schema.items() if str(kind) in WIDE_INTEGERS]
+        table = pa.table(data.with_columns(data[name].cast(str) for name in wide))
+    return [table if data.columns == names else table.rename_columns(names)]
 
 
 def is_plain_matrix(data: Any) -> bool:
@@ -252,34 +275,33 @@ def _from_numpy(array: np.ndarray) -> Source:
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
-    names = list(positional_names(array.shape[1]))
+    names = positional_names(array.shape[1])
     array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
-    if not is_plain_matrix(array):
-        return Source(
-            names, len(array), _from_columns(names, len(array), lambda i: array[:, i]).read, False
-        )
+    if is_plain_matrix(array):
+        return Source(names, len(array), lambda at, own: [Matrix(array, tuple(at), own)], False)
     return Source(
-        names, len(array), lambda at, names: [Matrix(array, tuple(at), tuple(names))], False
+        names, len(array), _from_columns(names, len(array), array.T.__getitem__).read, False
     )
 
 
 def _from_columns(names: Sequence[str], rows: int, column: Callable[[int], Any]) -> Source:
-    def read(positions: list[int], wanted: list[str]) -> Iterator[Frame]:
+    def read(positions: list[int], wanted: list[str]) -> Iterable[Frame]:
         columns = [column(i) for i in positions]
-        if not columns:
-            yield pa.table({"": pa.nulls(rows)}).select([])
-            return
-        copied = sum(getattr(values, "dtype", None) == np.object_ for values in columns)
+        copied = sum(getattr(values, "dtype", None) is _OBJECT for values in columns)
         step = max(_OBJECT_CELLS // copied, 1 << 14) if copied else rows
-        for start in range(0, max(rows, 1), max(step, 1)):
-            parts = columns
-            if step < rows:
-                parts = [
-                    getattr(values, "iloc", values)[start : start + step] for values in columns
-                ]
-            yield pa.Table.from_arrays(list(map(to_arrow, parts, wanted)), wanted)
+        if step >= rows:
+            return [_table(columns, wanted, rows)]
+        sliceable = [getattr(values, "iloc", values) for values in columns]
+        parts = ([own[at : at + step] for own in sliceable] for at in range(0, rows, step))
+        return (_table(part, wanted, step) for part in parts)
 
     return Source(names, rows, read)
+
+
+def _table(columns: list[Any], names: list[str], rows: int) -> pa.Table:
+    if not columns:
+        return pa.table({"": pa.nulls(rows)}).select([])
+    return pa.Table.from_arrays(list(map(to_arrow, columns, names)), names)
 
 
 def _from_parts(parts: Iterator[Any]) -> Source:

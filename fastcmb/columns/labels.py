@@ -8,16 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import storage
-from fastcmb.columns.arrays import to_arrow
+from fastcmb.columns.arrays import decoded, to_arrow, value_type
 from fastcmb.columns.scanner import Columns, Scanner, new_epoch
-from fastcmb.columns.spelling import FALSE_WORDS, SAME_TRUTH, TRUE_WORDS, key_of, quote, spell
-from fastcmb.kernels.memory import address_of
+from fastcmb.columns.shapes import strings_from
+from fastcmb.columns.spec import NOMINAL, ColumnSpec
+from fastcmb.columns.spelling import (
+    FALSE_WORDS,
+    SAME_TRUTH,
+    TRUE_WORDS,
+    TYPED,
+    key_of,
+    quote,
+    spell,
+)
 from fastcmb.kernels.tally import code_rows
 from fastcmb.kernels.vocabulary import Vocabularies
 
 MOST_CLASSES = 200
 _MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
-_LABELS = Columns([storage.Reading("y", categories=True)])
 
 
 def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
@@ -38,7 +46,7 @@ def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
         values = values[:, 0]
-    return to_arrow(values, name)
+    return decoded(to_arrow(values, name))
 
 
 def _is_arrow_column(values: Any) -> bool:
@@ -59,32 +67,46 @@ def read_weights(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return weights
 
 
-def spellings_of(vocabularies: Vocabularies) -> pa.Array:
-    """List the entries of each column in turn, without the blanks, as Arrow text."""
-    ends, text = vocabularies.entries()
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(text)]
-    return pa.Array.from_buffers(pa.large_string(), len(ends) - 1, buffers)
+class Coder:
+    """Numbers a column's distinct spellings in the order met. One thread uses it at a time."""
+
+    def __init__(self, name: str) -> None:
+        self._columns = Columns([ColumnSpec(name, NOMINAL, ())])
+        self._vocabulary = Vocabularies([True])
+        self._scanner = Scanner(self._columns, self._vocabulary)
+
+    def __len__(self) -> int:
+        return self._vocabulary.sizes()[0]
+
+    def code(self, column: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, int]:
+        """Return each row's int32 code, or -1 if it is missing, and how many are."""
+        codes = np.empty(len(column), np.int32)
+        frame = pa.Table.from_arrays([column], ["values"])
+        held = self._columns.storage_of(frame)
+        return codes, self._scanner.run(code_rows, frame, held, new_epoch(), codes)
+
+    def spellings(self) -> pa.Array:
+        """Return the text that each code stands for."""
+        return strings_from(*self._vocabulary.entries())
 
 
 class LabelCoder:
     """Numbers the distinct labels in the order met. One thread uses it at a time."""
 
     def __init__(self) -> None:
-        self._vocabulary = Vocabularies([True])
-        self._scanner = Scanner(_LABELS, self._vocabulary)
+        self._coder = Coder("y")
         #: The label that each code stands for.
         self.labels: list[Any] = []
 
     def code(self, column: pa.Array | pa.ChunkedArray) -> np.ndarray:
         """Return each row's int32 code."""
-        codes = np.empty(len(column), np.int32)
-        frame = pa.Table.from_arrays([column], ["y"])
-        if self._scanner.run(code_rows, frame, new_epoch(), address_of(codes)):
+        codes, gaps = self._coder.code(column)
+        if gaps:
             raise ValueError("y has missing labels (null, NaN or blank); leave those rows out")
-        if (size := self._vocabulary.sizes()[0]) > len(self.labels):
+        if (size := len(self._coder)) > len(self.labels):
             if size >= 5 * MOST_CLASSES:
                 raise _too_many_labels()
-            new = spellings_of(self._vocabulary).to_pylist()[len(self.labels) :]
+            new = self._coder.spellings().to_pylist()[len(self.labels) :]
             self.labels += map(_unspeller(column), new)
         return codes
 
@@ -95,25 +117,27 @@ class LabelCoder:
     def positions_of(self, codes: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
         """Turn codes into positions; a label that is no class has only rows without weight."""
         keys = {label_key(label): i for i, label in enumerate(classes)}
-        return np.array([keys.get(label_key(label), 0) for label in self.labels], np.uint8).take(
-            codes
-        )
+        positions = [keys.get(label_key(label), 0) for label in self.labels]
+        return np.array(positions, np.uint8).take(codes)
 
 
 def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
     """Return the function from a label's spelling back to its value."""
-    kind = storage.value_type(column.type)
+    kind = value_type(column.type)
     if kind == pa.bool_():
         return "true".__eq__
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return int if pa.types.is_integer(kind) else float
     if storage.is_text(kind):
-        return str.encode if "binary" in str(kind) else str
+        return str.encode if "binary" in str(kind) else _without_mark
     values = column.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(kind) else column
-    distinct = values.cast(storage.value_type(values.type)).unique()
-    return dict(
-        zip(map(spell, distinct.to_pylist()), distinct.cast(kind).to_pylist(), strict=True)
-    ).get
+    distinct = values.cast(value_type(values.type)).unique()
+    spellings = map(spell, distinct.to_pylist())
+    return dict(zip(spellings, distinct.cast(kind).to_pylist(), strict=True)).get
+
+
+def _without_mark(label: str) -> str:
+    return label.removesuffix(TYPED)
 
 
 def _too_many_labels() -> ValueError:
@@ -139,14 +163,11 @@ def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
             chosen.setdefault(label_key(label), label)
     if "" in chosen:
         raise ValueError("y has missing labels (blank text); leave those rows out")
-    fractions = sum(
-        isinstance(label, float) and not label.is_integer() for label in chosen.values()
-    )
+    floats = [label for label in chosen.values() if isinstance(label, float)]
+    fractions = sum(not label.is_integer() for label in floats)
     if len(chosen) > MOST_CLASSES or fractions > _MOST_FRACTIONS:
         raise _too_many_labels()
-    if ("inf" in chosen and isinstance(chosen["inf"], float)) or isinstance(
-        chosen.get("-inf"), float
-    ):
+    if not np.isfinite(floats).all():
         raise ValueError("Input y contains infinity, which is not a class")
     try:
         return sorted(chosen.values())
@@ -164,7 +185,8 @@ def require_two(classes: Sequence[Any]) -> None:
 
 def find_class(classes: Sequence[Any], label: Any) -> int | None:
     """Find a label among classes, also where a reader has turned ``yes`` into a Boolean or 1."""
-    keys, wanted = [label_key(value) for value in classes], label_key(label)
+    keys = [label_key(value) for value in classes]
+    wanted = label_key(label)
     for synonyms in ((wanted,), TRUE_WORDS, FALSE_WORDS):
         if wanted in synonyms and (found := [keys.index(key) for key in synonyms if key in keys]):
             return found[0]
@@ -174,12 +196,8 @@ def find_class(classes: Sequence[Any], label: Any) -> int | None:
 def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -> int:
     """Choose the positive class: the one named, else yes, true or 1, else the rarest."""
     found = find_class(classes, "yes" if positive is None else positive)
-    if (
-        positive is None
-        and found is not None
-        and label_key(classes[found]) in ("y", "t")
-        and find_class(classes, "no") is None
-    ):
+    is_letter = found is not None and label_key(classes[found]) in ("y", "t")
+    if positive is None and is_letter and find_class(classes, "no") is None:
         found = None  # just a letter among others
     if found is None and positive is not None:
         raise ValueError(
@@ -194,11 +212,8 @@ def code_classes(y: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
     codes = coder.code(one_column(y, "y"))
     counts = np.bincount(codes, minlength=len(coder.labels))
     classes = classes_of(coder.labels, counts.tolist())
-    return (
-        coder.positions_of(codes, classes),
-        classes,
-        np.bincount(coder.positions_of(np.arange(len(counts)), classes), counts),
-    )
+    merged = np.bincount(coder.positions_of(np.arange(len(counts)), classes), counts)
+    return coder.positions_of(codes, classes), classes, merged
 
 
 def class_array(classes: Sequence[Any], y: Any = None) -> np.ndarray:

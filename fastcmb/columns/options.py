@@ -1,5 +1,6 @@
 """What the user declares about the columns."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -8,15 +9,23 @@ from typing import Any
 import pyarrow as pa
 
 from fastcmb.columns import storage
+from fastcmb.columns.arrays import value_type
+from fastcmb.columns.spec import NOMINAL, NUMERIC, ORDINAL, ColumnSpec
 from fastcmb.columns.spelling import key_of, quote, spell
 
+#: A name whose last word says that its numbers are labels.
+_CODE_NAME = re.compile(
+    r"(^|[^a-z])(?<!of[ _])((zip|post|postal|pin|area)?codes?|zip ?\d?|postal|plz|postleitzahl|cep|fips|naics|mcc)"
+    r"( ?\d)?$"
+)
 
-def _listed(values: Any) -> list[Any]:
+
+def listed(values: Any) -> list[Any]:
+    """Turn an argument that is None, one value or several into a list."""
     if values is None:
         return []
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    is_many = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if is_many else [values]
 
 
 def resolve_column(column: Any, names: Sequence[str], argument: str) -> str:
@@ -39,13 +48,14 @@ class FeatureOptions:
     numeric: frozenset[str] = frozenset()
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     exact: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
 
     @classmethod
     def of(cls, estimator: Any, names: Sequence[str]) -> "FeatureOptions":
         """Read an estimator's arguments; a column is given by its name or its position."""
-        exact, missing = bool(estimator.exact_categories), estimator.missing_values
-        if missing is estimator.ordinal is estimator.nominal is estimator.numeric is None:
-            return _UNDECLARED[exact]
+        exact = bool(estimator.exact_categories)
+        missing = estimator.missing_values
         known = set(names)
 
         def resolve(column: Any, argument: str) -> str:
@@ -53,7 +63,7 @@ class FeatureOptions:
 
         def spelled(argument: str, mapping: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
             return {
-                resolve(column, argument): tuple(map(spell, _listed(values)))
+                resolve(column, argument): tuple(map(spell, listed(values)))
                 for column, values in mapping.items()
             }
 
@@ -66,28 +76,49 @@ class FeatureOptions:
                     f"the ordinal levels of {name!r} must be distinct and not blank: "
                     f"{quote(levels)}"
                 )
-        nominal = frozenset(resolve(column, "nominal") for column in _listed(estimator.nominal))
-        numeric = frozenset(resolve(column, "numeric") for column in _listed(estimator.numeric))
+        nominal = frozenset(resolve(column, "nominal") for column in listed(estimator.nominal))
+        numeric = frozenset(resolve(column, "numeric") for column in listed(estimator.numeric))
         if twice := nominal & numeric | (nominal | numeric) & set(ordinal):
             raise ValueError(f"columns declared as more than one kind: {quote(sorted(twice))}")
         if not isinstance(missing, Mapping):
-            missing = dict.fromkeys(names, words) if (words := _listed(missing)) else {}
-        return cls(ordinal, nominal, numeric, spelled("missing_values", missing), exact)
+            missing = dict.fromkeys(names, words) if (words := listed(missing)) else {}
+        monotone = getattr(estimator, "monotone", None)
+        ordered = (
+            {resolve(column, "monotone") for column in monotone}
+            if isinstance(monotone, Mapping)
+            else set()
+        )
+        numeric |= {name for name in ordered - nominal - set(ordinal) if is_named_as_code(name)}
+        missing = spelled("missing_values", missing)
+        return cls(
+            ordinal, nominal, numeric, missing, exact, estimator.decimal, estimator.date_format
+        )
 
-    def reading(self, name: str, kind: pa.DataType) -> storage.Reading:
-        """Say how the training pass reads a column."""
-        missing = self.missing.get(name, ())
-        declared = name in self.ordinal or name in self.nominal
-        if declared or storage.is_number(kind):
-            return storage.Reading(name, declared, None, missing)
-        kind = storage.value_type(kind)
-        if (
-            storage.is_text(kind)
-            or kind == pa.null()
-            or (kind == pa.bool_() and name not in self.numeric)
-        ):
-            return storage.Reading(name, True, None, missing)
-        return storage.Reading(name, False, storage.unit_of(kind), missing)
+    @property
+    def names(self) -> set[str]:
+        """The columns whose kind is declared."""
+        return {*self.ordinal, *self.nominal, *self.numeric}
+
+    def first_spec(self, name: str, kind: pa.DataType) -> ColumnSpec:
+        """Say how the training pass reads a column: as numbers, or as categories yet to be found."""
+        kind = value_type(kind)
+        unit = storage.unit_of(kind)
+        is_declared = name in self.ordinal or name in self.nominal
+        is_labels = kind == pa.bool_() or (not unit and is_named_as_code(name))
+        is_coded = is_declared or storage.is_text(kind) or kind == pa.null()
+        is_coded |= is_labels and name not in self.numeric
+        return ColumnSpec(
+            name,
+            ORDINAL if name in self.ordinal else NOMINAL if name in self.nominal else NUMERIC,
+            categories=() if is_coded else None,
+            missing=self.missing.get(name, ()),
+            unit=None if is_coded else unit,
+            decimal=self.decimal,
+            date_format=self.date_format,
+            exact=self.exact,
+        )
 
 
-_UNDECLARED = FeatureOptions(), FeatureOptions(exact=True)
+def is_named_as_code(name: str) -> bool:
+    """Say whether a column's name calls its values codes, as ``zip`` and ``BranchCode`` do."""
+    return bool(_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()))

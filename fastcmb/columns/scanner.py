@@ -2,26 +2,25 @@
 
 import ctypes
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.frames import Frame, Matrix
-from fastcmb.columns.storage import Reading
+from fastcmb.columns.spec import ColumnSpec
 from fastcmb.kernels import threads
-from fastcmb.kernels.codes import READER, READER_BUFFERS
-from fastcmb.kernels.cursor import ARROW_ARRAY, BLOCK, COLUMN, PLACE, SCRATCH
-from fastcmb.kernels.memory import Owned, address_of
+from fastcmb.kernels.cursor import BLOCK, COLUMN, CURSOR, READER, ROW, SCRATCH
+from fastcmb.kernels.memory import Owned, address_of, aligned_zeros, filled
+from fastcmb.kernels.numbers import open_values
 from fastcmb.kernels.vocabulary import Vocabularies
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _SCRATCH_BYTES = 8 * BLOCK + 320  # room for a last vector, and off the previous one's cache sets
-_N_PLACE, _N_SCRATCH = len(PLACE.split()), len(SCRATCH.split())
 _TASK_CELLS = 1 << 23  # a few milliseconds, so that Ctrl-C is prompt and threads stay level
 _THREAD_CELLS = 1 << 19  # less work than this is done before a thread would wake
 _CACHED_BYTES = 1 << 19  # of a matrix in row order, which each column reads again
@@ -40,92 +39,120 @@ def divide(rows: int, width: int, n_jobs: int | None) -> tuple[list[tuple[int, i
     return threads.split(rows, count * -(-cells // (count * task))), count
 
 
-def rows_of(frame: Frame, start: int, stop: int) -> Frame:
-    """Slice a frame, unless the range is all of it."""
-    return frame if stop - start == frame.num_rows else frame.slice(start, stop - start)
+class Storage(NamedTuple):
+    """How a frame holds its columns.
 
+    ``records`` has each one's two `COLUMN` records. Those that are ``awkward`` must first be
+    converted, by a `TextReader` if the frame ``has_text`` in place of numbers.
+    """
 
-def parts_of(frame: Frame, step: int) -> Iterator[Frame]:
-    """Slice a frame into runs of rows. Arrow would overrun the end of one without columns."""
-    for start in range(0, frame.num_rows, step):
-        yield rows_of(frame, start, min(start + step, frame.num_rows))
+    records: np.ndarray
+    awkward: list[int]
+    has_text: bool
+    block: int = BLOCK
 
 
 class Columns:
-    """How to read certain columns, and their records in recent schemas. Threads may share it."""
+    """Certain columns, and how the last few kinds of frame held them. Threads may share it."""
 
-    def __init__(self, readings: Sequence[Reading]) -> None:
-        self.readings = readings
-        self._recent: list[tuple[pa.Schema, bytes, list[int]]] = []
+    def __init__(self, specs: Sequence[ColumnSpec]) -> None:
+        self.specs = specs
+        self.sentinels = {
+            j: np.array(spec.sentinels) for j, spec in enumerate(specs) if spec.missing
+        }
+        self._recent: list[tuple[Any, Storage]] = []
 
-    def describe(self, schema: pa.Schema) -> tuple[bytes, list[int]]:
-        """Return a schema's `COLUMN` records, and the columns that must first be converted."""
-        for known, records, awkward in self._recent:
-            if known.equals(schema):
-                return records, awkward
-        described = list(map(storage.describe, self.readings, schema.types))
-        found = b"".join(described), [j for j, own in enumerate(described) if not own]
-        self._recent = [(schema, *found), *self._recent[:7]]
+    def storage_of(self, frame: Frame) -> Storage:
+        """Describe a frame that holds just the columns, in order."""
+        is_matrix = isinstance(frame, Matrix)
+        key = (
+            (frame.array.dtype, frame.array.strides, frame.positions) if is_matrix else frame.schema
+        )
+        for known, found in self._recent:
+            if type(known) is type(key) and known == key:
+                return found
+        found = self._describe(frame.schema)
+        if is_matrix and not found.awkward:
+            down, across = frame.array.strides
+            found.records["data"][:, 0] = np.multiply(frame.positions, across)
+            found.records["stride"][:, 0] = down
+            rows = _CACHED_BYTES // max(abs(down), 1) // 64 * 64
+            found = found._replace(block=min(max(rows, 128), BLOCK))
+        self._recent = [(key, found), *self._recent[:7]]
         return found
+
+    def _describe(self, schema: pa.Schema) -> Storage:
+        described = list(
+            itertools.starmap(storage.describe, zip(self.specs, schema.types, strict=True))
+        )
+        records = np.zeros((len(described), 2), COLUMN)
+        if awkward := [j for j, fields in enumerate(described) if fields is None]:
+            return Storage(records, awkward, bool(storage.text_columns(self.specs, schema)))
+        known: Any = described
+        for name in {"multiplier", "divisor"}.union(*known) - {"entries"}:
+            default = name in ("multiplier", "divisor")
+            records[name][:, 0] = [fields.get(name, default) for fields in known]
+        records["stored"][:, 1] = [fields.get("entries", 0) for fields in known]
+        return Storage(records, [], False)
 
 
 class Scanner:
     """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
 
     def __init__(self, columns: Columns, vocabularies: Vocabularies) -> None:
-        self._columns, readings = columns, columns.readings
+        self._columns = columns
         self._vocabularies = vocabularies  # the readers hold only their addresses
-        self._readers = Owned(len(readings), READER, READER_BUFFERS)
+        self._readers = Owned(len(columns.specs), READER, ("spellings", "integers", "table"))
         self._readers.records["vocabulary"] = vocabularies.addresses
-        self._scratch = np.zeros(_N_SCRATCH * _SCRATCH_BYTES + ARROW_ARRAY.itemsize + 64, np.uint8)
-        start = address_of(self._scratch) + 63 & -64
-        buffers = range(start, start + (_N_SCRATCH + 1) * _SCRATCH_BYTES, _SCRATCH_BYTES)
-        cursor = np.array([*[0] * _N_PLACE, len(readings), self._readers.address, *buffers])
-        self._place, self.address = cursor[:_N_PLACE], address_of(cursor)
-        self._matrix: tuple[Any, Any] = None, None
-        self._bound: tuple[bytes | None, Any, int] = None, None, 0
+        for j, numbers in columns.sentinels.items():
+            self._readers.records["sentinels"][j] = address_of(numbers)
+            self._readers.records["n_sentinels"][j] = len(numbers)
+        self._scratch = aligned_zeros(len(SCRATCH.split()) * _SCRATCH_BYTES)
+        starts = itertools.count(address_of(self._scratch), _SCRATCH_BYTES)
+        cursor = filled(
+            CURSOR,
+            n_columns=len(columns.specs),
+            readers=self._readers.address,
+            open_values=open_values.address,
+            **dict(zip(SCRATCH.split(), starts, strict=False)),
+        )
+        self.address = address_of(cursor)
+        self._cursor = cursor[0]
+        self._held: Storage | None = None
+        self._n_slots = 0
 
-    def run(self, kernel: Callable[..., Any], frame: Frame, epoch: int, *arguments: Any) -> Any:
-        """Call ``kernel(cursor, *arguments)`` on a frame that holds just the columns, in order."""
-        if isinstance(frame, Matrix) and (found := self._bind_matrix(frame)):
-            _, columns, block = found
-            self._place[:] = (
-                0,
-                address_of(frame.array),
-                columns,
-                block,
-                epoch,
-                frame.num_rows,
-                0,
-                0,
-                0,
-            )
-            return kernel(self.address, *arguments)
-        records, awkward = self._columns.describe(frame.schema)
-        while awkward:
-            readings = self._columns.readings
-            arrays = [frame.column(j) for j in range(len(readings))]
-            for j in awkward:
-                arrays[j] = storage.convert(readings[j], arrays[j])
-            frame, epoch = pa.Table.from_arrays(arrays, frame.schema.names), new_epoch()
-            records, awkward = self._columns.describe(frame.schema)
-        if records is not self._bound[0]:
-            own = np.frombuffer(bytearray(records), np.int64)  # the kernel writes to them
-            self._bound = records, own, address_of(own)
-        capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
-        stream = _capsule_pointer(capsule, b"arrow_array_stream")
-        self._place[:] = stream, 0, self._bound[2], BLOCK, epoch, 0, 0, 0, 0
+    def reserve(self, n_slots: int) -> None:
+        """Make sure that the cursor has this many slots, each an int32 `ROW`."""
+        if n_slots > self._n_slots:
+            self._slots = aligned_zeros(4 * ROW * n_slots)
+            self._cursor["slots"] = address_of(self._slots)
+            self._n_slots = n_slots
+
+    def run(
+        self, kernel: Callable[..., Any], frame: Frame, held: Storage, epoch: int, *arguments: Any
+    ) -> Any:
+        """Call ``kernel(cursor, *arguments)`` on a frame that is ``held`` so."""
+        while held.awkward:
+            specs = self._columns.specs
+            arrays = [frame.column(j) for j in range(len(specs))]
+            for j in held.awkward:
+                arrays[j] = storage.convert(specs[j], arrays[j])
+            frame = pa.Table.from_arrays(arrays, frame.schema.names)
+            held = self._columns.storage_of(frame)
+            epoch = new_epoch()
+        cursor = self._cursor
+        if held is not self._held:
+            self._held = held
+            self._records = held.records.copy()  # the kernel writes to them
+            cursor["columns"] = address_of(self._records)
+            cursor["block"] = held.block
+            cursor["stream"] = cursor["base"] = 0
+        if isinstance(frame, Matrix):
+            cursor["base"] = address_of(frame.array)
+            cursor["rows"] = len(frame.array)
+        else:
+            capsule = frame.__arrow_c_stream__()  # owns the stream until the kernel returns
+            cursor["stream"] = _capsule_pointer(capsule, b"arrow_array_stream")
+            cursor["rows"] = 0
+            cursor["epoch"] = epoch
         return kernel(self.address, *arguments)
-
-    def _bind_matrix(self, matrix: Matrix) -> tuple[np.ndarray, int, int] | None:
-        """Return a matrix's columns, their address and its block; None if some need converting."""
-        key = matrix.array.dtype, matrix.array.strides, matrix.positions
-        if key != self._matrix[0]:
-            records, awkward = self._columns.describe(matrix.schema)
-            self._matrix = key, None
-            if not awkward:
-                own, (down, across) = np.frombuffer(bytearray(records), COLUMN)[::2], key[1]
-                own["data"], own["stride"] = [across * j for j in matrix.positions], down
-                block = min(max(_CACHED_BYTES // max(abs(down), 1) // 64 * 64, 128), BLOCK)
-                self._matrix = key, (own, address_of(own), block)
-        return self._matrix[1]

@@ -11,19 +11,19 @@ from sklearn.base import clone
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import locate, open_source
-from fastcmb.columns.kinds import ORDINAL, doubt_about
-from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.plain import plain_types
+from fastcmb.columns.options import FeatureOptions, listed
+from fastcmb.columns.spec import ORDINAL
 from fastcmb.columns.spelling import quote
 from fastcmb.evaluation.cross_validation import judge_of, split_off, validate
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
 from fastcmb.evaluation.leaks import Leaks, find_identifiers, find_suspects
-from fastcmb.evaluation.models import model_named
+from fastcmb.evaluation.models import can, model_named
 from fastcmb.evaluation.result import Judge, Result
 from fastcmb.evaluation.verdict import Evaluation
-from fastcmb.learners.base import TableClassifier, TableInput
 from fastcmb.progress import Progress
+from fastcmb.statistics.inference import doubt_about
+from fastcmb.statistics.plain import plain_types
 from fastcmb.table.drift import LARGE_SHIFT
 from fastcmb.table.vote_table import VoteTable, load
 
@@ -65,14 +65,12 @@ def evaluate(
     **settings
         Arguments for the named models, such as ``positive``, ``nominal`` or ``missing_values``.
     """
-    if (
-        unknown := set(settings)
-        - set(model_named("cmb").get_params())
-        - set(model_named("scorecard").get_params())
-    ):
+    known = {*model_named("cmb").get_params(), *model_named("scorecard").get_params()}
+    if unknown := set(settings) - known:
         raise TypeError(f"evaluate takes no argument {quote(sorted(unknown))}")
     X, (y, groups, time) = split_off(X, y, groups, time)
-    source, ignore = open_source(X), [ignore] if isinstance(ignore, str) else list(map(str, ignore))
+    source = open_source(X)
+    ignore = list(map(str, listed(ignore)))
     locate(source.names, ignore)
     judge = judge_of(y, settings.get("positive"), rule)
     if len(judge.classes) == 2:
@@ -86,7 +84,7 @@ def evaluate(
     names = [name for name in source.names if name not in ignore]
     options = FeatureOptions.of(model_named("cmb", **settings), names)
     table, findings = plain_types(source.table(names), options)
-    identifiers = find_identifiers(table, [*options.numeric, *options.nominal, *options.ordinal])
+    identifiers = findings.identifiers | find_identifiers(table, options.names)
     table = table.drop_columns(list(identifiers))
     if isinstance(settings.get("missing_values"), Mapping):
         settings["missing_values"] = {
@@ -107,11 +105,8 @@ def evaluate(
         f"Read {quote(words)} in {name!r} as missing."
         for name, words in findings.stray_words.items()
     ]
-    doubts = (
-        doubt_about(column.name, column.categories)
-        for column in findings.columns
-        if column.kind != ORDINAL
-    )
+    unordered = (spec for spec in findings.specs if spec.kind != ORDINAL)
+    doubts = (doubt_about(spec.name, spec.categories or ()) for spec in unordered)
     notes += [f"{doubt}." for doubt in doubts if doubt]
     if holdout:
         last = scheme.last_fifth(len(judge.truth))
@@ -131,7 +126,8 @@ def evaluate(
         hasattr(model, "device") for model in models.values()
     ):
         raise ValueError("none of these models runs on a GPU; only cmb and xmcnn do")
-    total, done = len(models) * sum(map(len, splits.values())), list[None]()
+    total = len(models) * sum(map(len, splits.values()))
+    done = list[None]()
 
     def step(*_: Any) -> None:
         done.append(None)
@@ -140,27 +136,22 @@ def evaluate(
 
     results: dict[str, dict[str, Result]] = {part: {} for part in splits}
     for name, model in models.items():
-        data = table if isinstance(model, TableInput) else _as_given(X, table)
+        data = table if can(model, "reads_any_table") else _as_given(X, table)
         for part, folds in splits.items():
             results[part][name] = validate(model, data, judge, scheme, folds, n_jobs, step)
     leaks = Leaks(identifiers, find_suspects(table, judge.truth == judge.positive))
-    readable = [name for name, model in models.items() if isinstance(model, TableClassifier)]
+    readable = [name for name, model in models.items() if can(model, "writes_table")]
     final = None
     if readable:
         model = clone(models[max(readable, key=lambda name: results["folds"][name].metrics["auc"])])
-        final = (
-            model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs)
-            .fit(table, y)
-            .table_
-        ).replace(columns=tuple(source.names))
+        model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs).fit(table, y)
+        # It met the numbers already parsed, so it must be told how their text was written.
+        parsed = {spec.name for spec in model.specs_ if spec.categories is None}
+        specs = (spec for spec in findings.specs if spec.name in parsed and spec.categories is None)
+        final = model.table_.with_specs(specs).replace(columns=tuple(source.names))
+    holdouts = results.get("holdout", {})
     return Evaluation(
-        results["folds"],
-        results.get("holdout", {}),
-        str(scheme),
-        rule or judge.rule,
-        leaks,
-        notes,
-        final,
+        results["folds"], holdouts, str(scheme), rule or judge.rule, leaks, notes, final
     )
 
 
@@ -177,11 +168,9 @@ def _as_given(X: Any, table: pa.Table) -> Any:
     if isinstance(X, pa.Table):
         return table
     positions = locate(open_source(X).names, table.column_names)
-    return (
-        X.iloc[:, positions]
-        if hasattr(X, "iloc")
-        else (np.asarray(X) if isinstance(X, list) else X)[:, positions]
-    )
+    if hasattr(X, "iloc"):
+        return X.iloc[:, positions]
+    return (np.asarray(X) if isinstance(X, list) else X)[:, positions]
 
 
 def evaluate_saved(
@@ -206,23 +195,17 @@ def evaluate_saved(
             f"{quote(table.classes)}"
         )
     labels.require_two(found)
-    judge = Judge(
-        np.array(positions, np.uint8)[truth],
-        list(table.classes),
-        table.classes.index(table.positive),
-        rule,
-    )
+    truth = np.array(positions, np.uint8)[truth]
+    judge = Judge(truth, list(table.classes), table.classes.index(table.positive), rule)
     started = clock.perf_counter()
     scores = table.score(X, n_jobs=n_jobs)
     if len(scores) != len(truth):
         raise ValueError(f"X has {len(scores):,} rows but the length of y is {len(truth):,}")
     decisions = table.decide(scores).astype(np.uint8)
+    seconds = clock.perf_counter() - started
+    is_logistic = table.link == "logistic"
     outcome = judge.outcome(
-        np.arange(len(truth)),
-        scores,
-        decisions,
-        table.link == "logistic",
-        score_time=clock.perf_counter() - started,
+        np.arange(len(truth)), scores, decisions, is_logistic, score_time=seconds
     )
     drift = table.drift(X, n_jobs=n_jobs).to_pylist() if table.profile else []
     notes = [
@@ -231,12 +214,6 @@ def evaluate_saved(
         if row["psi"] > LARGE_SHIFT
     ]
     name = f"saved {table.learner}".strip()
-    return Evaluation(
-        {name: Result(judge, [outcome])},
-        {},
-        "rows that the model was not fitted on",
-        (rule or Rule()) if len(table.classes) == 2 else None,
-        Leaks(),
-        notes,
-        table,
-    )
+    scheme = "rows that the model was not fitted on"
+    rule = (rule or Rule()) if len(table.classes) == 2 else None
+    return Evaluation({name: Result(judge, [outcome])}, {}, scheme, rule, Leaks(), notes, table)

@@ -9,18 +9,17 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from fastcmb.columns import labels
-from fastcmb.columns.frames import is_a, open_source
+from fastcmb.columns.frames import is_a, open_source, selectable
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
+from fastcmb.evaluation.models import can
 from fastcmb.evaluation.result import Judge, Outcome, Result
 from fastcmb.evaluation.runs import OnePass, Refit
 from fastcmb.kernels import threads
-from fastcmb.learners.base import TableClassifier
-from fastcmb.learners.cmb import CMBClassifier
 from fastcmb.progress import Progress
 
 _INNER_FOLDS = 3
-_THREADED_ROWS = 200_000  # below this a CMB fold is mostly Python, and threads only contend
+_THREADED_ROWS = 200_000  # below this a merged fold is mostly Python, and threads only contend
 
 
 def cross_validate(
@@ -77,22 +76,18 @@ def cross_validate(
 def split_off(X: Any, *columns: Any) -> tuple[Any, list[Any]]:
     """Take the columns given by name out of a table; return the rest, and every column's values."""
     names = [column for column in columns if isinstance(column, str)]
-    if (
-        not (hasattr(X, "shape") or isinstance(X, list))
-        or isinstance(X, pa.RecordBatch)
-        or (names and isinstance(X, list | np.ndarray))
-    ):
+    is_indexable = (hasattr(X, "shape") or isinstance(X, list)) and not isinstance(
+        X, pa.RecordBatch
+    )
+    if not is_indexable or (names and isinstance(X, list | np.ndarray)):
         X = open_source(X).table()
     if not names:
         return X, list(columns)
     named = open_source(X).table(list(dict.fromkeys(names)))
-    rest = (
-        X.drop_columns(named.column_names)
-        if isinstance(X, pa.Table)
-        else X.drop(columns=names)
-        if is_a(X, "pandas", "DataFrame")
-        else X.drop(names)
-    )
+    if isinstance(X, pa.Table):
+        rest = X.drop_columns(named.column_names)
+    else:
+        rest = X.drop(columns=names) if is_a(X, "pandas", "DataFrame") else X.drop(names)
     return rest, [named[column] if isinstance(column, str) else column for column in columns]
 
 
@@ -102,19 +97,15 @@ def judge_of(y: Any, positive: Any, rule: Rule | None) -> Judge:
     labels.require_two(classes)
     if rule and len(classes) > 2:
         raise ValueError("choosing a threshold needs exactly two classes")
-    return Judge(
-        truth,
-        classes,
-        labels.positive_index(classes, counts, positive),
-        rule and rule.for_rows(len(truth)),
-    )
+    positive = labels.positive_index(classes, counts, positive)
+    return Judge(truth, classes, positive, rule and rule.for_rows(len(truth)))
 
 
 def gives_probabilities(model: Any) -> bool:
     """Say whether a model's scores are probabilities; vote shares are not."""
     model = getattr(model, "best_estimator_", model)
     last = model.steps[-1][1] if hasattr(model, "steps") else model
-    return hasattr(model, "predict_proba") and not isinstance(last, CMBClassifier)
+    return hasattr(model, "predict_proba") and getattr(last, "gives_probabilities", True)
 
 
 def validate(
@@ -133,11 +124,11 @@ def validate(
             f"inconsistent numbers of samples: X has {rows:,} rows but the length of y is "
             f"{len(judge.truth):,}"
         )
-    own = isinstance(model, TableClassifier)
+    own = can(model, "writes_table")
     if own and not isinstance(X, np.ndarray):
-        X = open_source(X).table()
+        X = selectable(open_source(X).table())
     cores = threads.thread_count(n_jobs)
-    one_pass = type(model) is CMBClassifier and model.device == "cpu" and folds.blocks is not None
+    one_pass = can(model, "merges_summaries") and folds.blocks is not None
     workers = 1 if one_pass and rows < _THREADED_ROWS else min(cores, len(folds))
     run = (OnePass if one_pass else Refit)(model, X, judge, folds, cores, cores // workers)
     done = []
@@ -156,7 +147,9 @@ def validate(
 
 
 def _run_fold(run: "Refit", index: int, scheme: Scheme) -> Outcome:
-    judge, test, started = run.judge, run.folds.test(index), clock.perf_counter()
+    judge = run.judge
+    test = run.folds.test(index)
+    started = clock.perf_counter()
     fitted = run.fit(index)
     middle = clock.perf_counter()
     scores, decisions = run.predict(fitted, test)
@@ -175,8 +168,7 @@ def _inner_threshold(run: "Refit", train: np.ndarray, scheme: Scheme) -> float:
     judge = Judge(run.judge.truth[train], run.judge.classes, run.judge.positive)
     inner = scheme.within(train, _INNER_FOLDS)
     folds = inner.folds(judge.truth)
-    if not isinstance(run.model, TableClassifier):
+    if not can(run.model, "writes_table"):
         folds = Folds(folds.splits[-1:], folds.blocks)
-    return validate(run.model, run.take(train), judge, inner, folds, run.threads).threshold(
-        run.judge.rule
-    )
+    result = validate(run.model, run.take(train), judge, inner, folds, run.threads)
+    return result.threshold(run.judge.rule)

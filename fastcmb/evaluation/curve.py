@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.ranking import count_down
 
 
@@ -24,23 +23,25 @@ class Curve:
     @classmethod
     def of(cls, positive: Any, scores: Any) -> "Curve":
         """Rank scores, given which rows are positive."""
-        positive, scores = np.asarray(positive, bool), np.asarray(scores, np.float64)
-        hits, misses = scores.compress(positive), scores.compress(~positive)
+        positive = np.asarray(positive)
+        scores = np.asarray(scores, np.float64)
+        if scores.ndim != 1 or scores.shape != positive.shape:
+            raise ValueError(
+                f"there must be one score for each row, but their shapes are {scores.shape} and "
+                f"{positive.shape}; of predict_proba's output, pass the positive class's column"
+            )
+        if positive.dtype != bool and not np.isin(positive, (0, 1)).all():
+            raise ValueError("say which rows are positive with Booleans, or with 1 and 0")
+        positive = positive.astype(bool, copy=False)
+        hits = scores.compress(positive)
+        misses = scores.compress(~positive)
         hits.sort()
         misses.sort()
         if np.isnan(hits[-1:]).any() or np.isnan(misses[-1:]).any():
             raise ValueError("the scores hold NaN")
         out = np.empty((3, len(scores) + 1))
         out[:, 0] = 0
-        found = count_down(
-            address_of(hits),
-            len(hits),
-            address_of(misses),
-            len(misses),
-            address_of(out) + 8,
-            out.shape[1],
-        )
-        out = out[:, : found + 1].copy()
+        out = out[:, : count_down(hits, misses, out) + 1].copy()
         return cls(out[0, 1:], out[1], out[2])
 
     @property
@@ -69,9 +70,8 @@ class Curve:
 
     def gain(self, share: Any) -> Any:
         """Return the share of the positives reached by calling the top ``share`` of the rows."""
-        return np.interp(np.multiply(share, self.rows), self.calls, self.hits) / (
-            self.hits[-1] or np.nan
-        )
+        reached = np.interp(np.multiply(share, self.rows), self.calls, self.hits)
+        return reached / (self.hits[-1] or np.nan)
 
     def lift(self, share: Any) -> Any:
         """Return the response rate of the top ``share`` over that of all rows."""
@@ -80,30 +80,18 @@ class Curve:
     def log_loss(self) -> float:
         """Return the mean log loss, if the scores are probabilities."""
         chances = np.clip(self.scores, np.finfo(float).eps, 1 - np.finfo(float).eps)
-        return (
-            -float(
-                (
-                    np.diff(self.hits) * np.log(chances) + np.diff(self.misses) * np.log1p(-chances)
-                ).sum()
-            )
-            / self.rows
-        )
+        losses = np.diff(self.hits) * np.log(chances) + np.diff(self.misses) * np.log1p(-chances)
+        return -float(losses.sum()) / self.rows
 
     def brier(self) -> float:
         """Return the mean squared error, if the scores are probabilities."""
-        return (
-            float(
-                (
-                    np.diff(self.hits) * np.square(1 - self.scores)
-                    + np.diff(self.misses) * np.square(self.scores)
-                ).sum()
-            )
-            / self.rows
-        )
+        errors = np.diff(self.hits) * (1 - self.scores) ** 2 + np.diff(self.misses) * self.scores**2
+        return float(errors.sum()) / self.rows
 
     def groups(self, count: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean score and the response rate of equal groups, best first."""
-        calls, edges = self.calls, np.linspace(0, self.rows, count + 1)
+        calls = self.calls
+        edges = np.linspace(0, self.rows, count + 1)
         expected = np.concatenate([[0], np.cumsum(np.diff(calls) * self.scores)])
         means, rates = (
             np.diff(np.interp(edges, calls, sums)) * count / self.rows
@@ -116,13 +104,8 @@ class Curve:
         if point == 0:
             return max(float(self.scores[0]), 1.0)
         above = float(self.scores[point - 1])
-        below = (
-            float(self.scores[point])
-            if point < len(self.scores)
-            else 0.0
-            if above > 0
-            else above - 1
-        )
+        lowest = 0.0 if above > 0 else above - 1
+        below = float(self.scores[point]) if point < len(self.scores) else lowest
         middle = above / 2 + below / 2
         return middle if middle < above else below
 

@@ -54,7 +54,8 @@ class Rule:
 
     def choose(self, curve: Curve) -> int:
         """Return the best point of the curve; among equals, the one with the fewest calls."""
-        calls, budget = curve.calls, self.for_rows(round(curve.rows)).budget
+        calls = curve.calls
+        budget = self.for_rows(round(curve.rows)).budget
         allowed = np.ones(len(calls), bool)
         if self.max_fpr is not None:
             allowed &= curve.misses <= self.max_fpr * curve.misses[-1] * (1 + 1e-12)

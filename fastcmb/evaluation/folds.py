@@ -9,7 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import storage
+from fastcmb.columns.arrays import value_type
 from fastcmb.columns.labels import one_column
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.statistics.plain import plain_types
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -33,11 +36,9 @@ class Folds:
     def train(self, index: int) -> np.ndarray:
         """Return the rows that one split trains on."""
         train = self.splits[index][0]
-        return (
-            train
-            if self.blocks is None
-            else np.flatnonzero(np.isin(np.arange(256), train)[self.blocks])
-        )
+        if self.blocks is None:
+            return train
+        return np.flatnonzero(np.isin(np.arange(256), train)[self.blocks])
 
     def test(self, index: int) -> np.ndarray:
         """Return the rows that one split tests."""
@@ -51,12 +52,15 @@ def _each_against_the_rest(blocks: np.ndarray, count: int) -> Folds:
 
 def _stratified(truth: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Return the folds of ``StratifiedKFold(count, shuffle=True)``, without its sorts."""
-    random, blocks, dealt = np.random.RandomState(seed), np.empty(len(truth), np.uint8), 0
+    random = np.random.RandomState(seed)
+    blocks = np.empty(len(truth), np.uint8)
+    dealt = 0
     members = [rows for k in range(int(truth.max()) + 1) if len(rows := np.flatnonzero(truth == k))]
     for rows in sorted(members, key=lambda rows: rows[0]):
         own = np.arange(count).repeat((len(rows) + (dealt - np.arange(count) - 1) % count) // count)
         random.shuffle(own)
-        blocks[rows], dealt = own, dealt + len(rows)
+        blocks[rows] = own
+        dealt = dealt + len(rows)
     return blocks
 
 
@@ -87,10 +91,11 @@ def _periods(times: np.ndarray, count: int) -> np.ndarray:
 def _read_times(values: Any) -> np.ndarray:
     column = one_column(values, "time")
     if storage.is_text(column.type):
-        column = storage.convert(storage.Reading("given as time", False, storage.TIMESTAMP), column)
-    times = column.cast(storage.value_type(column.type)).to_numpy(zero_copy_only=False)
+        options = FeatureOptions(numeric=frozenset(["time"]))
+        column = plain_types(pa.table({"time": column}), options)[0]["time"]
+    times = column.cast(value_type(column.type)).to_numpy(zero_copy_only=False)
     if column.null_count or (times != times).any():
-        raise ValueError("the time column has missing values")
+        raise ValueError("the time column must hold a date or a number in every row, and vary")
     return times
 
 
@@ -99,7 +104,7 @@ def _read_groups(values: Any) -> np.ndarray:
     if column.null_count:
         raise ValueError("the group column has missing values")
     plain = column.cast(
-        pa.large_string() if storage.is_text(column.type) else storage.value_type(column.type)
+        pa.large_string() if storage.is_text(column.type) else value_type(column.type)
     )
     return pa.chunked_array(plain).combine_chunks().dictionary_encode().indices.to_numpy()
 
@@ -118,13 +123,9 @@ class Scheme:
         """Check the arguments of `cross_validate`; ``time=True`` is the order of the rows."""
         if isinstance(cv, Integral) and not 2 <= int(cv) < _MOST_FOLDS:
             raise ValueError(f"cv must be from 2 to {_MOST_FOLDS - 1} folds, not {cv}")
-        times = (
-            None
-            if time is None or time is False
-            else np.arange(rows)
-            if time is True
-            else _read_times(time)
-        )
+        times = None
+        if time is not None and time is not False:
+            times = np.arange(rows) if time is True else _read_times(time)
         if times is not None and not isinstance(cv, Integral):
             raise ValueError("give either time or a splitter as cv, not both")
         scheme = cls(cv, None if groups is None else _read_groups(groups), times, seed)
@@ -143,11 +144,8 @@ class Scheme:
     def folds(self, truth: np.ndarray) -> Folds:
         """Split rows that have these class positions."""
         if not isinstance(self.cv, Integral):
-            splits = (
-                self.cv.split(truth, truth, *([] if self.groups is None else [self.groups]))
-                if hasattr(self.cv, "split")
-                else self.cv
-            )
+            groups = [] if self.groups is None else [self.groups]
+            splits = self.cv.split(truth, truth, *groups) if hasattr(self.cv, "split") else self.cv
             return _from_splits(iter(splits), len(truth))
         count = int(self.cv)
         if len(truth) < count:
@@ -159,12 +157,9 @@ class Scheme:
             return self._apart(
                 Folds([(list(range(k)), k) for k in range(1, int(periods.max()) + 1)], periods)
             )
-        blocks = (
-            _stratified(truth, count, self.seed)
-            if self.groups is None
-            else _grouped(truth, self.groups, count, self.seed)
-        )
-        return _each_against_the_rest(blocks, count)
+        if self.groups is None:
+            return _each_against_the_rest(_stratified(truth, count, self.seed), count)
+        return _each_against_the_rest(_grouped(truth, self.groups, count, self.seed), count)
 
     def last_fifth(self, rows: int) -> Folds:
         """Hold out the last fifth of the rows, by time if there is one."""
@@ -176,26 +171,18 @@ class Scheme:
         if self.groups is None:
             return folds
         splits = ((folds.train(i), folds.test(i)) for i in range(len(folds)))
+        groups = self.groups
         return Folds(
-            [
-                (train[~np.isin(self.groups[train], self.groups[test])], test)
-                for train, test in splits
-            ]
+            [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
         )
 
     def __str__(self) -> str:
         if not isinstance(self.cv, Integral):
             return "the given splits"
-        kind = (
-            "forward in time"
-            if self.times is not None
-            else "stratified"
-            if self.groups is None
-            else ""
+        kinds = ["forward in time"] * (self.times is not None) + ["grouped"] * (
+            self.groups is not None
         )
-        return f"{self.cv} folds, " + " and ".join(
-            filter(None, [kind, "grouped" * (self.groups is not None)])
-        )
+        return f"{self.cv} folds, {' and '.join(kinds) or 'stratified'}"
 
 
 def _from_splits(given: Iterator[Split], rows: int) -> Folds:

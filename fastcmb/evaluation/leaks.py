@@ -1,7 +1,7 @@
 """Find identifier columns, and features that predict too well to be known before the call."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,16 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import labels, storage
-from fastcmb.columns.frames import open_source, without_views
-from fastcmb.columns.kinds import FEW_VALUES, IDENTIFIER, is_nearly_unique
-from fastcmb.columns.plain import plain_types
+from fastcmb.columns.frames import open_source, selectable
 from fastcmb.evaluation.cross_validation import split_off
 from fastcmb.evaluation.curve import Curve
+from fastcmb.statistics.plain import plain_types
+from fastcmb.statistics.written import FEW_VALUES
 
 #: A feature that reaches this AUC alone, on rows that it did not learn from, is suspect.
 SUSPECT_AUC = 0.8
 CHECKED_ROWS = 200_000
 _BINS = 32
+#: Seconds since 1970, from 1985 to 2050, and the same in smaller units.
+_EPOCHS = [(4.7e8 * 1000**power, 2.53e9 * 1000**power) for power in range(4)]
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|"
     r"(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
@@ -42,20 +44,15 @@ class Leaks:
         ]
 
 
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(pa.float64(), safe=False) if pa.types.is_decimal(column.type) else column
+
+
 def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
-    values = column.drop_null()
-    if storage.is_text(column.type):
-        count = len(values.cast(pa.large_string()).unique())
-        return IDENTIFIER if is_nearly_unique(count, len(values)) else None
-    if not (
-        pa.types.is_integer(column.type)
-        or pa.types.is_floating(column.type)
-        or pa.types.is_decimal(column.type)
-    ):
+    kind = column.type
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         return None
-    numbers = (
-        values.cast(pa.float64(), safe=False) if pa.types.is_decimal(column.type) else values
-    ).to_numpy()
+    numbers = _plain(column.drop_null()).to_numpy()
     numbers = numbers[np.isfinite(numbers)]
     distinct = np.unique(numbers)
     if len(distinct) <= FEW_VALUES or (distinct != np.floor(distinct)).any():
@@ -64,20 +61,19 @@ def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
         return "named and numbered like an identifier; declare it numeric to keep it"
     if len(distinct) < 0.999 * len(numbers):
         return None
+    step = np.median(np.diff(distinct))
+    if step > 1 and any(low <= distinct[0] and distinct[-1] <= high for low, high in _EPOCHS):
+        return None
     # Measurements this dense would repeat by chance; numbers that were handed out do not.
-    repeats = len(distinct) / np.median(np.diff(distinct)) / 3
+    repeats = len(distinct) / step / 3
     same_length = distinct[0] >= 1e8 and len(str(int(distinct[0]))) == len(str(int(distinct[-1])))
-    if (
-        repeats > 10 + 5 * (len(numbers) - len(distinct))
-        or same_length
-        or (numbers[1:] > numbers[:-1]).all()
-    ):
+    if repeats > 10 + 5 * (len(numbers) - len(distinct)) or same_length or step == 1:
         return "a new whole number in every row, like an identifier; declare it numeric to keep it"
     return None
 
 
-def find_identifiers(table: pa.Table, keep: Sequence[str] = ()) -> dict[str, str]:
-    """Say which columns of a table with `plain_types` are identifiers, and why."""
+def find_identifiers(table: pa.Table, keep: Container[str] = ()) -> dict[str, str]:
+    """Say which whole numbers in a table with `plain_types` are identifiers, and why."""
     head = table.slice(0, CHECKED_ROWS)
     reasons = {
         name: _why_identifier(name, head[name]) for name in table.column_names if name not in keep
@@ -87,22 +83,10 @@ def find_identifiers(table: pa.Table, keep: Sequence[str] = ()) -> dict[str, str
 
 def _codes(column: pa.ChunkedArray) -> np.ndarray:
     """Put a column in bins, 0 being missing: each category alone, and numbers at quantiles."""
-    if (
-        storage.is_text(column.type)
-        or pa.types.is_boolean(column.type)
-        or pa.types.is_null(column.type)
-    ):
-        return (
-            column.cast(pa.large_string())
-            .combine_chunks()
-            .dictionary_encode()
-            .indices.fill_null(-1)
-            .to_numpy()
-            + 1
-        )
-    values = (
-        column.cast(pa.float64(), safe=False) if pa.types.is_decimal(column.type) else column
-    ).to_numpy()
+    if storage.is_text(column.type) or column.type in (pa.bool_(), pa.null()):
+        encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        return encoded.indices.fill_null(-1).to_numpy() + 1
+    values = _plain(column).to_numpy()
     if values.dtype.kind == "O":
         values = column.cast(pa.time64("us")).cast(pa.int64()).to_numpy()
     present = np.sort(values[values == values])
@@ -131,7 +115,8 @@ def find_suspects(table: pa.Table, positive: np.ndarray) -> dict[str, float]:
     random = np.random.default_rng(0)
     if len(positive) > CHECKED_ROWS:
         rows = np.sort(random.choice(len(positive), CHECKED_ROWS, replace=False))
-        table, positive = without_views(table).take(rows), positive[rows]
+        table = selectable(table).take(rows)
+        positive = positive[rows]
     fewest = min(np.count_nonzero(positive), np.count_nonzero(~positive))
     if fewest < 5:
         return {}
@@ -148,13 +133,8 @@ def find_suspects(table: pa.Table, positive: np.ndarray) -> dict[str, float]:
 def check_leaks(X: Any, y: Any, *, positive: Any = None) -> Leaks:
     """Find a table's identifier columns, and the features that alone predict suspiciously well."""
     X, (y,) = split_off(X, y)
-    table = plain_types(open_source(X).table())[0]
+    table, findings = plain_types(open_source(X).table())
     truth, classes, counts = labels.code_classes(y)
-    identifiers = find_identifiers(table)
-    return Leaks(
-        identifiers,
-        find_suspects(
-            table.drop_columns(list(identifiers)),
-            truth == labels.positive_index(classes, counts, positive),
-        ),
-    )
+    identifiers = findings.identifiers | find_identifiers(table)
+    is_positive = truth == labels.positive_index(classes, counts, positive)
+    return Leaks(identifiers, find_suspects(table.drop_columns(list(identifiers)), is_positive))

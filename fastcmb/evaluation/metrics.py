@@ -19,12 +19,13 @@ def confusion_matrix(truth: np.ndarray, decisions: np.ndarray, n_classes: int) -
 
 def decision_metrics(confusion: np.ndarray, positive: int) -> dict[str, float]:
     """Return the metrics of decisions; all but accuracy and macro F1 are the positive class's."""
-    right, true, decided = (
-        confusion.diagonal().tolist(),
-        confusion.sum(1).tolist(),
-        confusion.sum(0).tolist(),
-    )
-    rows, hits, positives, calls = sum(true), right[positive], true[positive], decided[positive]
+    right = confusion.diagonal().tolist()
+    true = confusion.sum(1).tolist()
+    decided = confusion.sum(0).tolist()
+    rows = sum(true)
+    hits = right[positive]
+    positives = true[positive]
+    calls = decided[positive]
     f1 = [ratio(2 * a, b + c) for a, b, c in zip(right, true, decided, strict=True) if b + c]
     return {
         "accuracy": sum(right) / rows,
@@ -49,10 +50,8 @@ def score_metrics(
     """
     columns = {positive: scores} if scores.ndim == 1 else dict(enumerate(scores.T))
     curves = {k: Curve.of(truth == k, column) for k, column in columns.items()}
-    curve, areas = (
-        curves[positive],
-        [area for each in curves.values() if not np.isnan(area := each.auc())],
-    )
+    curve = curves[positive]
+    areas = [area for each in curves.values() if not np.isnan(area := each.auc())]
     gain = float(curve.gain(0.1))
     metrics = {
         "auc": ratio(sum(areas), len(areas), np.nan),

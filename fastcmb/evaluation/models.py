@@ -1,18 +1,22 @@
-"""The models that can be asked for by name."""
+"""The models that can be asked for by name, and what a model can do."""
 
+from importlib import import_module
 from typing import Any
 
-import fastcmb
-
-#: Each name's class, among the top-level exports.
+#: Each name's module and class. A module is imported only when its model is wanted.
 MODELS = {
-    "cmb": "CMBClassifier",
-    "scorecard": "ScorecardClassifier",
-    "tsne-svm": "TSNESVMClassifier",
-    "powell": "PowellVotingClassifier",
-    "stacking": "BootstrapStackingClassifier",
-    "xmcnn": "XmCNNClassifier",
+    "cmb": ("learners.cmb.classifier", "CMBClassifier"),
+    "scorecard": ("learners.scorecard.classifier", "ScorecardClassifier"),
+    "tsne-svm": ("methods.tsne_svm", "TSNESVMClassifier"),
+    "powell": ("methods.powell", "PowellVotingClassifier"),
+    "stacking": ("methods.stacking", "BootstrapStackingClassifier"),
+    "xmcnn": ("methods.xmcnn", "XmCNNClassifier"),
 }
+
+
+def can(model: Any, capability: str) -> bool:
+    """Say whether a model ``reads_any_table``, ``writes_table`` or ``merges_summaries``."""
+    return bool(getattr(model, capability, False))
 
 
 def model_named(name: str, **settings: Any) -> Any:
@@ -21,7 +25,8 @@ def model_named(name: str, **settings: Any) -> Any:
         raise ValueError(
             f"unknown model {name!r}; choose from {', '.join(MODELS)}, or give a model file"
         )
-    model = getattr(fastcmb, MODELS[name])()
+    module, kind = MODELS[name]
+    model = getattr(import_module(f"fastcmb.{module}"), kind)()
     known = model.get_params(deep=False)
     return model.set_params(
         **{key: value for key, value in settings.items() if key in known and value is not None}

@@ -71,8 +71,10 @@ class Result:
     """
 
     def __init__(self, judge: Judge, outcomes: list[Outcome]) -> None:
-        self._truth, self._positive = judge.truth, judge.positive
-        self.classes, self.positive = judge.classes, judge.classes[judge.positive]
+        self._truth = judge.truth
+        self._positive = judge.positive
+        self.classes = judge.classes
+        self.positive = judge.classes[judge.positive]
         self.folds = [outcome.metrics for outcome in outcomes]
         self.confusion = sum(outcome.confusion for outcome in outcomes[1:]) + outcomes[0].confusion
         self.scores = np.full((len(judge.truth), *outcomes[0].scores.shape[1:]), np.nan)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fastcmb.columns.spelling import spell
+from fastcmb.columns.spelling import printable, spell
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.leaks import Leaks
 from fastcmb.evaluation.result import Result
-from fastcmb.table.grid import Grid, printable
+from fastcmb.table.grid import Grid
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable
 
@@ -94,7 +94,8 @@ class Evaluation:
         result = self.results[self.best]
         curve = result.curve
         point = self.rule.for_rows(len(result.scores)).choose(curve)
-        calls, hits = int(curve.calls[point]), int(curve.hits[point])
+        calls = int(curve.calls[point])
+        hits = int(curve.hits[point])
         profit = None if self.rule.cost is None else float(self.rule.profit(hits, calls))
         return Plan(
             curve.threshold(point), int(curve.rows), calls, hits, int(curve.hits[-1]), profit
@@ -103,7 +104,9 @@ class Evaluation:
     def verdict(self) -> list[str]:
         """Say which model to use, how far to trust it and how many to call, a paragraph each."""
         result = self.results[self.best]
-        auc, curve, label = result.metrics["auc"], result.curve, spell(result.positive)
+        auc = result.metrics["auc"]
+        curve = result.curve
+        label = spell(result.positive)
         others = ", ".join(
             f"{name} {other.metrics['auc']:.3f}"
             for name, other in self.results.items()
@@ -149,10 +152,8 @@ class Evaluation:
         return lines
 
     def _trust(self, result: Result) -> str:
-        auc, areas = (
-            result.metrics["auc"],
-            [fold["auc"] for fold in result.folds if not math.isnan(fold["auc"])],
-        )
+        auc = result.metrics["auc"]
+        areas = [fold["auc"] for fold in result.folds if not math.isnan(fold["auc"])]
         line = (
             f"Over {self.scheme}, its AUC ran from {min(areas):.3f} to {max(areas):.3f}."
             if len(areas) > 1
@@ -175,7 +176,8 @@ class Evaluation:
 
     def comparison(self) -> Grid:
         """Lay out every metric: mean and spread over the folds, then the hold-out's."""
-        results, first = self.results.values(), self.results[self.best]
+        results = self.results.values()
+        first = self.results[self.best]
 
         def cell(result: Result, key: str) -> str:
             if math.isnan(result.metrics.get(key, math.nan)):

@@ -1,30 +1,29 @@
-"""CSV and TSV. DuckDB finds the separator; Arrow parses, keeping every cell as text."""
+"""CSV and TSV. The text is cut into blocks of whole rows, which Arrow parses as text."""
 
 import codecs
+import collections
 import contextlib
 import csv
 import io
 import itertools
-import os
-import re
-import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastcmb.files.feed import Feed, Handle
-from fastcmb.files.headers import find_header, named_columns
+from fastcmb.files.headers import named_columns
+from fastcmb.files.margins import HEAD_ROWS, Margins, find_header
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
+from fastcmb.kernels.quotes import follow_quotes
 
-_HEAD_BYTES = 1 << 20
-_HEAD_LINES = 100
-_BLOCK_BYTES = 1 << 21
+_SEPARATORS = ",;\t|"
+_BLOCK_BYTES = 1 << 21  # and the most in a row
+_COLUMN_BYTES = 1 << 13  # in a block, so that a wide file's batches are not a few rows each
+_MOST_BYTES = 1 << 27
+_TAIL_BYTES = 1 << 14  # held back until the end, where they may be a footer
 
 
 def _wrong_encoding(encoding: str) -> ValueError:
@@ -34,46 +33,54 @@ def _wrong_encoding(encoding: str) -> ValueError:
     )
 
 
-def _sniff_separator(lines: Sequence[str]) -> str:
-    import duckdb
+def _split(text: str, separator: str, most: int | None = None) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows of a text, and the byte at which each starts, and then the next."""
+    stream = io.StringIO(text, newline="")
+    rows = []
+    starts = [0]
+    done = 0
+    with contextlib.suppress(csv.Error):  # a huge cell; the header is above it
+        reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
+        for row in itertools.islice(reader, most):
+            rows.append(row)
+            starts.append(
+                starts[-1]
+                + len(text[done : (done := stream.tell())].encode(errors="surrogateescape"))
+            )
+    return rows, starts
 
-    quotes = itertools.accumulate(line.count('"') for line in lines)
-    lines = lines[
-        : max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=None)
-    ]  # whole rows
 
-    settings = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "threads": 1,
-    }
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as database:
-        path = os.path.join(folder, "head.csv")
-        with open(path, "w", encoding="utf-8", newline="") as sample:
-            sample.writelines(line.rstrip("\r\n") + "\n" for line in lines)
-        literal = path.replace("'", "''")  # a bound parameter would import pandas
-        query = (
-            f"SELECT Delimiter FROM sniff_csv('{literal}', all_varchar=true, quote='\"', "
-            "escape='\"', comment='', ignore_errors=true)"
-        )
-        try:
-            return str(database.execute(query).fetchall()[0][0])
-        except duckdb.Error:
-            raise ValueError("its separator is not clear; name it with --separator") from None
+def _find_separator(text: str, wanted: Sequence[str], columns: Sequence[str] | None) -> str:
+    """Choose the separator that gives a header with the wanted columns, over rows as wide."""
+
+    def merit(separator: str) -> tuple[int, bool, int, int]:
+        rows = _split(text, separator, HEAD_ROWS)[0] or [[]]
+        at = find_header(rows, wanted)
+        header = columns or rows[at]
+        alike = sum(len(row) > 1 and abs(len(row) - len(header)) <= 1 for row in rows[at:])
+        return named_columns(header, wanted), len(header) > 1, alike, len(header)
+
+    return max([mark for mark in _SEPARATORS if mark in text] or ",", key=merit)
 
 
 class DelimitedFile(OpenFile):
     """An open text file whose header has been found."""
 
-    untyped = True
+    separator: str
 
     def __init__(
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
     ) -> None:
-        self._encoding, head = options.encoding, stream.read(_HEAD_BYTES)
-        self._stream = Feed(head, stream)
+        self._encoding = options.encoding
         try:
-            text = codecs.getincrementaldecoder(options.encoding)().decode(head).lstrip("\ufeff")
+            is_utf8 = codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
+            self._stream = (
+                stream
+                if is_utf8
+                else pa.transcoding_input_stream(pa.input_stream(stream), options.encoding, "utf-8")
+            )
+            head = self._stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+            text = codecs.getincrementaldecoder("utf-8")().decode(head)
         except LookupError:
             raise ValueError(f"unknown encoding {options.encoding!r}") from None
         except UnicodeError:
@@ -82,94 +89,127 @@ class DelimitedFile(OpenFile):
             raise _wrong_encoding(options.encoding)
         if not text.strip():
             raise ValueError("it is empty")
-        lines = list(itertools.islice(io.StringIO(text, newline=""), _HEAD_LINES))
-        self.separator: str = options.separator or _sniff_separator(lines)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        records: list[tuple[list[str], int]] = []
-        with contextlib.suppress(csv.Error):  # a huge cell; the header is above it
-            records.extend((cells, reader.line_num) for cells in reader)
-        if not records:
+        text = "".join(itertools.islice(io.StringIO(text, newline=""), 10 * HEAD_ROWS))
+        self.separator = options.separator or _find_separator(text, wanted, options.columns)
+        rows, starts = _split(text, self.separator, HEAD_ROWS)
+        if not rows:
             raise ValueError("its first line is not a header")
-        at = find_header([cells for cells, _ in records], wanted)
-        self.names, self._skip = [name.strip() for name in records[at][0]], records[at][1]
-        self._is_bare = len(head) < _HEAD_BYTES and len(lines) == self._skip
-        if len(self.names) == 1 and named_columns(self.names, wanted) < len(set(wanted)):
+        self._margins = margins = Margins(rows, wanted, options, note)
+        self.names = margins.names
+        self.is_headless = margins.is_headless
+        self._rest = head[starts[margins.start] :]
+        self._done = margins.start
+        if (
+            len(self.names) == 1
+            and named_columns(self.names, wanted) < len(set(wanted))
+            and not self.is_headless
+        ):
             raise ValueError(
                 f"its header reads as the one column {self.names[0][:60]!r}; name the "
                 "separator with --separator"
             )
-        if titles := sum(any(map(str.strip, cells)) for cells, _ in records[:at]):
-            note(f"skipped {titles} title rows above the header on line {self._skip}")
+        self._named = len(self.names)
+        self._match_width(margins.sample)
 
-    def close(self) -> None:
-        """Stop Arrow's reading ahead."""
-        self._stream.abandon()
-
-    def _checked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Refuse a cell that holds whole rows, as one does after a quote that is never closed."""
-        mark, cells = re.escape(self.separator), min(len(self.names) - 1, 30)
-        row = rf"([^\r\n{mark}]*{mark}){{{cells}}}[^\r\n]*[\r\n]+"
-        pattern = rf"^[^\r\n]*[\r\n]+({row}){{{1 if cells > 2 else 3},}}[^\r\n]*$"
-        for name, column in zip(self.names, batch.columns, strict=True):
-            text = bytes(column.buffers()[2] or b"")
-            if (b"\n" in text or b"\r" in text) and len(
-                found := column.filter(pc.match_substring_regex(column, pattern))
-            ):
-                raise ValueError(
-                    f"a quote is not closed in column {name!r}, so this cell swallows "
-                    f"later rows: {found[0].as_py()[:60]!r}"
-                )
-        return batch
+    def _match_width(self, rows: Sequence[Sequence[str]]) -> None:
+        """Allow for separators that end the header alone, or every row but the header."""
+        widths = collections.Counter(map(len, rows)).most_common(1)
+        width = widths[0][0] if widths else len(self.names)
+        surplus = [
+            self.names[width:],
+            *(row[len(self.names) :] for row in rows if len(row) == width),
+        ]
+        if not any(cell.strip() for cells in surplus for cell in cells):
+            self.names[:] = (self.names + [""] * width)[:width]
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """Read every column as text."""
-        if self._is_bare:
-            return
-        names = [str(i) for i in range(len(self.names))]
+        """Read every column as text; only those at the positions must be valid UTF-8."""
+        names = list(map(str, range(len(self.names))))
         types = dict.fromkeys(names, pa.binary()) | {names[i]: pa.string() for i in positions}
+        self._conversion = pyarrow.csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True
+        )
+        size = min(max(_BLOCK_BYTES, _COLUMN_BYTES * len(names)), _MOST_BYTES)
+        text = self._rest
+        try:
+            while more := self._stream.read(size):
+                text += more
+                end = self._last_row_end(text, len(text) - _TAIL_BYTES)
+                yield from self._parse(memoryview(text)[:end])
+                text = text[end:]
+        except UnicodeError:
+            raise _wrong_encoding(self._encoding) from None
+        start = self._last_row_end(text, len(text) - _TAIL_BYTES)
+        self._last_row_end(text, len(text))
+        rows, starts = _split(text[start:].decode(errors="surrogateescape"), self.separator)
+        if start + starts[-1] == len(text):
+            text = text[: start + starts[len(rows) - self._margins.footer_length(rows)]]
+        yield from self._parse(memoryview(text))
+
+    def _last_row_end(self, text: bytes, limit: int) -> int:
+        """Return where the last row to end by a limit does; refuse a quote that swallows rows."""
+        stray = opened = -1
+        if b'"' in text:
+            codes = np.frombuffer(text, np.uint8)
+            end, stray, opened = follow_quotes(codes, limit, ord(self.separator), len(self.names))
+        else:
+            end = text.rfind(b"\n", 0, max(limit, 0)) + 1 or text.rfind(b"\r", 0, max(limit, 0)) + 1
+        is_long = limit - end > _BLOCK_BYTES
+        if stray < 0 and (is_long or limit == len(text)):
+            stray = opened
+        if stray < 0 and not is_long:
+            return end + (text[end - 1 : end + 1] == b"\r\n")
+        collections.deque(self._parse(memoryview(text)[:end]), 0)  # to count the rows
+        if stray < 0:
+            raise ValueError(f"row {self._done + 1} is longer than {_BLOCK_BYTES >> 20} MB")
+        name = self.names[min(text.count(self.separator.encode(), end, stray), len(self.names) - 1)]
+        raise ValueError(
+            f"a quote is not closed in column {name!r} of row {self._done + 1}, so it swallows "
+            f"what follows: {text[stray : stray + 60].decode(errors='replace')!r}"
+        )
+
+    def _parse(self, text: memoryview) -> Iterator[pa.RecordBatch]:
+        if not text:
+            return
         ragged = []
 
         def judge(row: Any) -> str:
-            if row.text.replace(self.separator, "").strip():
-                ragged.append(row)
-                return "error"
-            return "skip"
+            if not row.text.replace(self.separator, "").strip():
+                return "skip"
+            ragged.append(row)
+            return "error"
 
-        handle, released = Handle(self._stream), threading.Event()
-        weakref.finalize(handle, released.set)
+        names = list(map(str, range(len(self.names))))
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(text) + 1, column_names=names
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, ignore_empty_lines=False, invalid_row_handler=judge
+        )
         try:
-            reader = pyarrow.csv.open_csv(
-                handle,
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=_BLOCK_BYTES,
-                    skip_rows=self._skip,
-                    column_names=names,
-                    encoding=self._encoding,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types, null_values=[""], strings_can_be_null=True
-                ),
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(text)), reading, parsing, self._conversion
             )
-            yield from map(self._checked, reader)
-        except (pa.ArrowInvalid, UnicodeError) as error:
+        except pa.ArrowInvalid as error:
             if ragged:
-                raise ValueError(
-                    f"row {ragged[0].number} has {ragged[0].actual_columns} cells but the "
-                    "header has "
-                    f"{len(names)} (separator {self.separator!r}): {ragged[0].text[:80]!r}"
+                raise self._ragged(
+                    ragged[0].number, ragged[0].actual_columns, ragged[0].text
                 ) from None
-            if isinstance(error, UnicodeError) or "UTF8" in str(error):
-                raise _wrong_encoding(self._encoding) from None
-            if "straddl" in str(error):
-                raise ValueError(
-                    f"a quote is not closed, or a row is longer than {_BLOCK_BYTES >> 20} MB"
-                ) from None
-            raise
-        finally:  # Arrow's thread aborts the process if Python exits before it lets go
-            self._stream.abandon()
-            handle = reader = None  # type: ignore[assignment]
-            released.wait(1)
+            raise _wrong_encoding(self._encoding) if "UTF8" in str(error) else error from None
+        for surplus in table.columns[self._named :]:
+            if (
+                row := pa.compute.index(
+                    pa.compute.match_substring_regex(surplus, r"\S"), True
+                ).as_py()
+            ) >= 0:
+                raise self._ragged(
+                    row + 1, len(names), surplus[row].as_py().decode(errors="replace")
+                )
+        self._done += len(table)
+        yield from table.to_batches()
+
+    def _ragged(self, row: int, cells: int, text: str) -> ValueError:
+        return ValueError(
+            f"row {self._done + row} has {cells} cells but the header has {self._named} (separator "
+            f"{self.separator!r}): {text[:80]!r}. If it is a note at the end, skip it with --footer"
+        )

@@ -7,19 +7,20 @@ from typing import Any
 import pyarrow as pa
 import python_calamine
 
-from fastcmb.columns.spelling import quote, spell
-from fastcmb.files.headers import find_header, named_columns
+from fastcmb.columns.spelling import quote, spell_cell
+from fastcmb.files.headers import named_columns
+from fastcmb.files.margins import HEAD_ROWS, Margins, find_header
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 
-_HEAD_ROWS = 100
+_TAIL_ROWS = 100  # held back until the end, where they may be a footer
 _BATCH_ROWS = 1 << 15
 
 
 class ExcelFile(OpenFile):
     """The sheet of a workbook that has the wanted columns."""
 
-    untyped = True
+    separator = ""
 
     def __init__(
         self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
@@ -30,42 +31,52 @@ class ExcelFile(OpenFile):
                 raise ValueError(
                     f"it has no sheet {options.sheet!r}, only {quote(book.sheet_names)}"
                 )
-            sheets = [
-                book.get_sheet_by_name(name)
-                for name in book.sheet_names
-                if options.sheet in (None, name)
-            ]
+            names = [name for name in book.sheet_names if options.sheet in (None, name)]
+            sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
         except python_calamine.CalamineError as error:
-            raise ValueError(f"it is not a readable workbook: {error}") from None
-        found = []
-        for sheet in sheets:
-            if sheet.height and (
-                head := [
-                    list(map(spell, row)) for row in itertools.islice(sheet.iter_rows(), _HEAD_ROWS)
-                ]
-            ):
-                at = find_header(head, wanted)
-                found.append((named_columns(head[at], wanted), sheet, head[: at + 1]))
-        if not found:
-            raise ValueError("it is empty")
-        most = max(count for count, *_ in found)
-        best = [(sheet, head) for count, sheet, head in found if count == most]
-        if len(best) > 1 and most:
             raise ValueError(
-                f"the sheets {quote(sheet.name for sheet, _ in best)} all have these "
-                "columns; choose with --sheet"
-            )
-        self._sheet, head = best[0]
-        self.names, self._skip = [name.strip() for name in head[-1]], len(head)
-        if titles := sum(any(map(str.strip, row)) for row in head[:-1]):
-            note(f"skipped {titles} title rows above the header")
+                f"it is not a workbook ({error}). If it is text under that name, as many exports "
+                "are, read it with --format tsv or --format csv"
+            ) from None
+        if not sheets:
+            raise ValueError("it is empty")
+        heads = [list(itertools.islice(_rows(sheet), HEAD_ROWS)) for sheet in sheets]
+        merits = [_merit(head, wanted) for head in heads]
+        best = [i for i, merit in enumerate(merits) if merit == max(merits)]
+        if len(best) > 1 and max(merits)[0]:
+            tied = quote(sheets[i].name for i in best)
+            raise ValueError(f"the sheets {tied} all have these columns; choose with --sheet")
+        self._sheet = sheets[best[0]]
+        self._margins = Margins(heads[best[0]], wanted, options, note)
+        self.names = self._margins.names
+        self.is_headless = self._margins.is_headless
+        if len(self.names) != (width := len(heads[best[0]][0])):
+            raise ValueError(f"it has {width} columns, but {len(self.names)} names were given")
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Read every column as text."""
-        rows = itertools.islice(self._sheet.iter_rows(), self._skip, None)
-        while part := list(itertools.islice(rows, _BATCH_ROWS)):
-            columns = [
-                pa.array([spell(cell) or None for cell in cells], pa.string())
-                for cells in zip(*part, strict=True)
-            ]
-            yield pa.record_batch(columns, self.names)
+        rows = itertools.islice(_rows(self._sheet), self._margins.start, None)
+        part = list(itertools.islice(rows, _BATCH_ROWS))
+        while part:
+            more = list(itertools.islice(rows, _BATCH_ROWS))
+            end = len(part) - (_TAIL_ROWS if more else self._margins.footer_length(part))
+            if own := part[: max(end, 0)]:
+                columns = ([cell or None for cell in cells] for cells in zip(*own, strict=True))
+                yield pa.record_batch(
+                    [pa.array(cells, pa.string()) for cells in columns], self.names
+                )
+            part = part[len(own) :] + more if more else []
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    return (list(map(spell_cell, row)) for row in sheet.iter_rows())
+
+
+def _merit(head: list[list[str]], wanted: Sequence[str]) -> tuple[int, bool]:
+    """Count the wanted columns in a sheet's header, and say whether it is one.
+
+    Under rows that are as full, it is an entry in a list of the columns.
+    """
+    at = find_header(head, wanted)
+    filled = [sum(map(bool, row)) for row in head[: at + 1]]
+    return named_columns(head[at], wanted), filled[at] > max(filled[:at], default=0)

@@ -11,7 +11,8 @@ def _folded(name: str) -> str:
 
 def match(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Find each wanted column: by its exact name, else ignoring spaces and letter case."""
-    exact, taken = set(header), set(wanted)
+    exact = set(header)
+    taken = set(wanted)
     loose = {_folded(name): name for name in wanted if name not in exact}
     return locate(
         [name if name in taken else loose.get(_folded(name), name) for name in header], wanted
@@ -21,13 +22,3 @@ def match(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:
     """Count the wanted columns that a row names."""
     return len(set(map(_folded, wanted)) & set(map(_folded, row)))
-
-
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
-    """Return the first row that names the most wanted columns; a mostly empty one is a title."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-
-    def merit(index: int) -> tuple[int, bool]:
-        return named_columns(rows[index], wanted), 2 * filled[index] > max(filled)
-
-    return max(range(len(rows)), key=merit)

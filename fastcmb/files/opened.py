@@ -9,13 +9,14 @@ import pyarrow as pa
 class OpenFile(abc.ABC):
     """A file whose columns are known.
 
-    If it is ``untyped`` its cells are text, and its batches hold every column, so that an empty
-    row can be told from one with gaps.
+    If it has no types, it has a ``separator``, which is blank for a sheet. Its cells are then
+    text, and its batches hold every column, so that an empty row can be told from one with gaps.
     """
 
     names: list[str]
-    untyped = False
+    schema: pa.Schema
     separator: str | None = None
+    is_headless = False
     rows: int | None = None
 
     @abc.abstractmethod
@@ -25,6 +26,3 @@ class OpenFile(abc.ABC):
     def parts(self, positions: Sequence[int]) -> list[Iterator[pa.RecordBatch]]:
         """Split the reading into runs of batches that different threads can take."""
         return [self.batches(positions)]
-
-    def close(self) -> None:  # noqa: B027 - most readers do nothing ahead
-        """Stop any reading ahead."""

@@ -1,9 +1,7 @@
 """What a file cannot say about itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-#: Cells that mean missing in a file without types, in any letter case.
-MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL")
 
 
 @dataclass(frozen=True)
@@ -20,6 +18,10 @@ class ReadOptions:
     date_format : str, optional
         ``"dmy"``, ``"mdy"``, or a ``strptime`` pattern.
     sheet : str, optional
+    columns : list of str, optional
+        The names of the columns, for a file without a header.
+    footer : int, optional
+        How many rows to skip at the end, not counting empty ones. By default, notes are found.
     """
 
     format: str | None = None
@@ -28,6 +30,8 @@ class ReadOptions:
     decimal: str | None = None
     date_format: str | None = None
     sheet: str | None = None
+    columns: Sequence[str] | None = None
+    footer: int | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -18,6 +18,11 @@ _FORMATS = {
     "arrows": "arrows",
     **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
 }
+_TABLE_LOGS = {
+    "a Delta": "_delta_log",
+    "an Iceberg": "metadata/*.metadata.json",
+    "a Hudi": ".hoodie",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -34,17 +39,25 @@ def files_of(path: str | os.PathLike[str]) -> list[str]:
     if path == "-" or (os.path.exists(path) and not os.path.isdir(path)):
         return [path]
     files = []
-    for found in [path] if os.path.isdir(path) else glob.glob(path, recursive=True):
-        inside = (
-            file
-            for file in Path(found).rglob("*")
-            if not any(_is_hidden(part) for part in file.relative_to(found).parts)
-        )
-        files += (
-            [str(file) for file in inside if file.is_file()] if os.path.isdir(found) else [found]
-        )
+    pattern = Path(path).parts
+    for found in map(Path, [path] if os.path.isdir(path) else glob.glob(path, recursive=True)):
+        for file in found.rglob("*") if found.is_dir() else [found]:
+            # What the path itself spells out with a leading mark was asked for.
+            hidden = [part for part in file.parts if _is_hidden(part)]
+            asked = [own for own in pattern if _is_hidden(own)]
+            if not file.is_dir() and all(
+                part in asked or any(fnmatch.fnmatch(part, own) for own in asked) for part in hidden
+            ):
+                files.append(str(file))
     if not files:
         raise FileNotFoundError(f"no data file at {path!r}")
+    for folder in {parent for file in files for parent in Path(file).absolute().parents}:
+        for kind, log in _TABLE_LOGS.items():
+            if any(folder.glob(log)):
+                raise ValueError(
+                    f"{str(folder)!r} is {kind} table, whose files include rows that were removed; "
+                    "export the table, or read it with its own library and score that"
+                )
     return sorted(set(files))
 
 
@@ -54,10 +67,8 @@ def _is_hidden(name: str) -> bool:
 
 def partitions_of(file: str, path: str) -> dict[str, str | None]:
     """Read the ``key=value`` folders between a path, up to any wildcard, and a file."""
-    fixed = len(
-        list(itertools.takewhile(lambda part: not set(part) & set("*?["), Path(path).parts))
-    )
-    pairs = (part.split("=", 1) for part in Path(file).parent.parts[fixed:] if "=" in part)
+    fixed = list(itertools.takewhile(set("*?[").isdisjoint, Path(path).parts))
+    pairs = (part.split("=", 1) for part in Path(file).parent.parts[len(fixed) :] if "=" in part)
     return {
         urllib.parse.unquote(key): None if value == _HIVE_NULL else urllib.parse.unquote(value)
         for key, value in pairs
@@ -66,11 +77,9 @@ def partitions_of(file: str, path: str) -> dict[str, str | None]:
 
 def _matches(path: Path, pattern: str) -> bool:
     """Say whether a glob would find a path; ``Path.match`` does not let ``**`` span folders."""
-    return (
-        fnmatch.fnmatch(str(path), pattern.replace("/**/", "*/"))
-        if "**" in pattern
-        else path.match(pattern)
-    )
+    if "**" in pattern:
+        return fnmatch.fnmatch(str(path), pattern.replace("/**/", "*/"))
+    return path.match(pattern)
 
 
 def refuse_overwrite(

@@ -2,38 +2,49 @@
 
 import bz2
 import contextlib
+import itertools
 import lzma
 import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from fastcmb.columns import storage
+from fastcmb.columns.arrays import value_type
+from fastcmb.columns.spelling import TYPED, quote
 from fastcmb.files import headers
+from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
-from fastcmb.files.paths import (
-    COMPRESSIONS,
-    files_of,
-    format_of,
-    partitions_of,
+from fastcmb.files.paths import COMPRESSIONS, files_of, format_of, partitions_of
+from fastcmb.files.rows import without_fillers, without_totals
+
+Batch = tuple[pa.RecordBatch, pa.RecordBatch]
+
+
+_FAILURES = (
+    ValueError,
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
 )
 
-Readings = Mapping[str, storage.Reading | None]
-Batch = tuple[pa.RecordBatch, pa.RecordBatch]
+
+def _is_pipe(file: str) -> bool:
+    return file == "-" or not os.path.isfile(file)
 
 
 def _decompressed(stream: Any, compression: str | None) -> Any:
     if compression == "zip":
         archive = zipfile.ZipFile(stream)
-        members = [
-            name
-            for name in archive.namelist()
-            if not name.endswith("/") and not name.startswith("__MACOSX")
-        ]
+        members = [name for name in archive.namelist() if not name.endswith("/")]
+        members = [name for name in members if not name.startswith("__MACOSX")]
         if len(members) != 1:
             raise ValueError(f"the archive holds {len(members)} files, not one; unpack it")
         return archive.open(members[0])
@@ -59,7 +70,7 @@ class DataFile:
     untyped : bool
         Whether every cell is text.
     notes : list of str
-        What was skipped: title rows, empty rows and columns without a name.
+        What was skipped: titles, footers, empty rows and the like.
     """
 
     def __init__(
@@ -68,127 +79,159 @@ class DataFile:
         wanted: Sequence[str],
         options: ReadOptions | None = None,
     ) -> None:
-        self.files, self._wanted, self._options = files_of(path), wanted, options or ReadOptions()
+        self.files = files_of(path)
+        self._wanted = wanted
+        self._options = options or ReadOptions()
         self._path = os.fspath(path)
         self.notes: list[str] = []
         with self._naming(self.files[0]):
-            self._first = self._open(self.files[0])
+            self._first = self._open(self.files[0], self.notes.append)
             self.names = [name for name in self._names(self._first, self.files[0]) if name]
+            if self._first.is_headless and not headers.named_columns(self.names, wanted):
+                raise ValueError(
+                    f"it has no header: its first row, {quote(self.names, 5)}, is like the others; "
+                    "name the columns with --columns"
+                )
             headers.match(self.names, wanted)
         if unnamed := self._first.names.count(""):
             self.notes.append(f"skipped {unnamed} columns without a name")
-        self.untyped: bool = self._first.untyped
-        self.rows: int | None = self._first.rows if len(self.files) == 1 else None
-
-    def close(self) -> None:
-        """Stop reading, even from a pipe that has stalled."""
-        self._first.close()
+        self.untyped = self._first.separator is not None
+        self.rows = self._first.rows if len(self.files) == 1 else None
 
     def resolve(self, names: Sequence[str], once: bool = True) -> list[str]:
         """Return the file's own spelling of each name; with ``once``, it must be there once."""
         header = self.names if once else list(dict.fromkeys(self.names))
         return [header[i] for i in headers.match(header, names)]
 
-    def parts(
-        self, readings: Readings, keep: Sequence[str] = (), missing: Sequence[str] = ()
-    ) -> Iterator[Iterator[Batch]]:
+    def parts(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Iterator[Batch]]:
         """Yield runs of batches that different threads can read: files, and their row groups.
 
         A batch is the columns to use and, beside them, the columns to keep as they are.
-        ``readings`` says how a model reads each column to use, or None if that is still open.
         """
+        widest = self._widest(keep)
         for file in self.files:
             with self._naming(file):
-                opened = self._first if file == self.files[0] else self._open(file)
+                opened = (
+                    self._first if file == self.files[0] else self._open(file, self.notes.append)
+                )
                 names = self._names(opened, file)
                 positions = {
                     name: at
-                    for wanted in (keep, list(readings))
+                    for wanted in (keep, used)
                     for name, at in zip(wanted, headers.match(names, wanted), strict=True)
                 }
             stored = {name: at for name, at in positions.items() if at < len(opened.names)}
+            partitions = partitions_of(file, self._path)
             constants = {
-                name: partitions_of(file, self._path)[names[at]]
-                for name, at in positions.items()
-                if name not in stored
+                name: partitions[names[at]] for name, at in positions.items() if name not in stored
             }
             for batches in opened.parts(list(stored.values())):
-                yield self._read(opened, file, batches, stored, constants, readings, keep, missing)
+                columns = self._columns(opened, file, batches, stored, constants)
+                yield self._paired(opened, columns, constants, used, keep, widest)
 
-    def batches(
-        self, readings: Readings, keep: Sequence[str] = (), missing: Sequence[str] = ()
-    ) -> Iterator[Batch]:
+    def batches(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Batch]:
         """Yield the batches of all the `parts`."""
-        for part in self.parts(readings, keep, missing):
+        for part in self.parts(used, keep):
             yield from part
 
-    def _read(
+    def _widest(self, keep: Sequence[str]) -> dict[str, pa.DataType]:
+        """Return the type that holds every file's values, for each kept column where they differ."""
+        kinds: dict[str, set[pa.DataType]] = {name: set() for name in keep}
+        for file in self.files if keep and len(self.files) > 1 and not self.untyped else ():
+            with self._naming(file):
+                opened = self._open(file, lambda _: None)
+                for name, at in zip(
+                    keep, headers.match(self._names(opened, file), keep), strict=True
+                ):
+                    if opened.separator is None and at < len(opened.names):
+                        kinds[name].add(value_type(opened.schema.types[at]))
+        widest = {}
+        for name in (name for name in keep if len(kinds[name]) > 1):
+            schemas = [pa.schema([(name, kind)]) for kind in kinds[name]]
+            with contextlib.suppress(pa.ArrowException):  # CSV can hold them; other writers refuse
+                widest[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        return widest
+
+    def _columns(
         self,
-        opened: Any,
+        opened: OpenFile,
         file: str,
-        batches: Generator[pa.RecordBatch, None, None],
+        batches: Iterator[pa.RecordBatch],
         stored: dict[str, int],
         constants: dict[str, str | None],
-        readings: Readings,
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the columns by the names wanted; a file without rows still gives their types."""
+        positions = list(stored.values())
+        if opened.separator is None:
+            empty = pa.RecordBatch.from_pylist([], opened.schema).select(positions)
+        else:
+            empty = pa.record_batch([pa.array([], pa.string())] * len(stored), list(stored))
+            batches = (batch.select(positions) for batch in self._customers(opened, file, batches))
+        with self._naming(file):
+            for batch in itertools.chain([next(batches, empty)], batches):
+                batch = batch.rename_columns(list(stored)) if stored else batch
+                for name, value in constants.items():
+                    batch = batch.append_column(
+                        name, pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                    )
+                yield batch
+
+    def _customers(
+        self, opened: OpenFile, file: str, batches: Iterator[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
+        """Drop the rows of an untyped file that are not the table's own."""
+
+        def filled() -> Iterator[pa.RecordBatch]:
+            skipped = 0
+            for batch in batches:
+                yield (kept := without_fillers(batch, opened.names))
+                skipped += len(batch) - len(kept)
+            if skipped:
+                self.notes.append(f"skipped {skipped:,} empty rows or repeats of the header")
+
+        def again() -> Iterator[pa.RecordBatch]:
+            return self._open(file, lambda _: None).batches([])
+
+        return without_totals(filled(), None if _is_pipe(file) else again, self.notes.append)
+
+    @staticmethod
+    def _paired(
+        opened: OpenFile,
+        batches: Iterator[pa.RecordBatch],
+        constants: dict[str, str | None],
+        used: Sequence[str],
         keep: Sequence[str],
-        missing: Sequence[str],
+        widest: dict[str, pa.DataType],
     ) -> Iterator[Batch]:
-        loose = {
-            name: reading
-            for name, reading in readings.items()
-            if opened.untyped or name in constants
-        }
-        if loose or opened.untyped:
-            from fastcmb.files.cells import Cells, drop_filler_rows
-
-            cells = Cells(self._options, opened.separator, loose, missing)
-        empty = 0
-        with self._naming(file), contextlib.closing(batches):
-            for batch in _at_least_one(opened, batches, list(stored.values())):
-                if opened.untyped:
-                    rows, batch = (
-                        len(batch),
-                        drop_filler_rows(batch, opened.names).select(list(stored.values())),
+        loose = [name for name in used if opened.separator is not None or name in constants]
+        fields = {name: storage.untyped_field(name, opened.separator or "") for name in loose}
+        for batch in batches:
+            features = batch.select(used)
+            if fields:
+                schema = pa.schema([fields.get(field.name, field) for field in features.schema])
+                features = pa.record_batch(features.columns, schema)
+            kept = batch.select(keep)
+            for j, name in enumerate(keep):
+                if opened.separator == "":
+                    kept = kept.set_column(
+                        j, name, pa.compute.replace_substring(kept[j], TYPED, "")
                     )
-                    empty += rows - len(batch)
-                columns = dict(zip(stored, batch.columns, strict=True))
-                columns |= {
-                    name: pa.repeat(pa.scalar(value, pa.string()), len(batch))
-                    for name, value in constants.items()
-                }
-                used = cells.rewrite(columns) if loose else columns
-                fields = [
-                    pa.field(
-                        name, used[name].type, metadata=storage.UNTYPED if name in loose else None
-                    )
-                    for name in readings
-                ]
-                yield (
-                    pa.record_batch([used[name] for name in readings], pa.schema(fields))
-                    if readings
-                    else batch.select([]),
-                    pa.record_batch([columns[name] for name in keep], list(keep))
-                    if keep
-                    else batch.select([]),
-                )
-        if empty:
-            self.notes.append(f"skipped {empty:,} empty rows or repeats of the header")
+                elif name in widest:
+                    kept = kept.set_column(j, name, kept[j].cast(widest[name]))
+            yield features, kept
 
-    def _names(self, opened: Any, file: str) -> list[str]:
+    def _names(self, opened: OpenFile, file: str) -> list[str]:
         partitions = partitions_of(file, self._path)
         return [*opened.names, *(key for key in partitions if key not in opened.names)]
 
-    def _open(self, file: str) -> Any:
+    def _open(self, file: str, note: Callable[[str], None]) -> OpenFile:
         kind, compression = format_of(self._options.format or file)
         if kind is None and self._options.format:
             raise ValueError(f"unknown format {self._options.format!r}")
         kind = kind or ("parquet" if file != self._path and not compression else "csv")
-        is_pipe = not os.path.isfile(file) or file == "-"
-        stream: Any = (
-            open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-")  # noqa: SIM115
-            if is_pipe
-            else pa.OSFile(file)
-        )
+        is_pipe = _is_pipe(file)
+        source = sys.stdin.fileno() if file == "-" else file
+        stream: Any = open(source, "rb", closefd=file != "-") if is_pipe else pa.OSFile(file)  # noqa: SIM115
         if kind == "xlsx" or (is_pipe and (kind == "parquet" or compression == "zip")):
             stream = pa.BufferReader(stream.read())  # these formats keep their index at the end
         if kind in ("parquet", "arrow", "arrows"):
@@ -198,40 +241,18 @@ class DataFile:
                 return ParquetFile(stream)
             if is_pipe and stream.peek(6)[:6] == b"ARROW1":
                 stream.read(8)  # the file format is the stream format between two markers
-            return IpcFile(stream, not is_pipe and stream.read_at(6, 0) == b"ARROW1")
+            is_file = not is_pipe and stream.read(6) == b"ARROW1"
+            return IpcFile(stream if is_pipe else pa.OSFile(file), is_file)
         reader: Callable[..., Any]
         if kind == "xlsx":
             from fastcmb.files.excel import ExcelFile as reader
         else:
             from fastcmb.files.delimited import DelimitedFile as reader
-        return reader(
-            _decompressed(stream, compression), self._wanted, self._options, self.notes.append
-        )
+        return reader(_decompressed(stream, compression), self._wanted, self._options, note)
 
     @contextlib.contextmanager
     def _naming(self, file: str) -> Iterator[None]:
         try:
             yield
-        except (
-            ValueError,
-            OSError,
-            EOFError,
-            zlib.error,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-            pa.ArrowException,
-        ) as error:
+        except _FAILURES as error:
             raise ValueError(f"{'standard input' if file == '-' else file}: {error}") from None
-
-
-def _at_least_one(
-    opened: Any, batches: Iterator[pa.RecordBatch], positions: list[int]
-) -> Iterator[pa.RecordBatch]:
-    """Yield a file's batches, or an empty one, so that a file without rows still gives types."""
-    batch = None
-    for batch in batches:
-        yield batch
-    if batch is None and opened.untyped:
-        yield pa.record_batch([pa.array([], pa.string())] * len(opened.names), opened.names)
-    elif batch is None:
-        yield pa.RecordBatch.from_pylist([], opened.schema).select(positions)

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastcmb.atomic import replacing
 from fastcmb.columns import storage
+from fastcmb.columns.arrays import decoded
+from fastcmb.columns.spelling import printable
 from fastcmb.files.paths import format_of
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -19,8 +22,7 @@ _ROW_GROUP = 1 << 19
 
 def _as_text_cells(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run; numbers stay as they are."""
-    import pyarrow.compute as pc
-
+    column = decoded(column)
     if pa.types.is_dictionary(column.type):
         return _as_text_cells(column.dictionary).take(column.indices)
     if not storage.is_text(column.type):
@@ -30,16 +32,17 @@ def _as_text_cells(column: pa.Array) -> pa.Array:
     if not risky.true_count:
         return column
     risky = pc.and_not(risky, pc.match_substring_regex(column, _SIGNED_NUMBER))
-    return pc.if_else(
-        risky, pc.replace_substring_regex(column, "^", "'", max_replacements=1), column
-    )
+    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
 
 
 class _Writer:
     """Opens on the first batch, whose schema the others are cast to."""
 
     def __init__(self, stream: Any, kind: str, closing: contextlib.ExitStack) -> None:
-        self._stream, self._kind, self._closing = stream, kind, closing
+        self._stream = stream
+        self._kind = kind
+        self._closing = closing
+        self._is_terminal = stream.isatty()
         self._writer: Any = None
         self._waiting: list[pa.RecordBatch] = []
 
@@ -60,22 +63,18 @@ class _Writer:
             )
             self._writer = sink = pa.BufferOutputStream()
             pyarrow.csv.write_csv(batch, sink, options)
-            self._stream.write(sink.getvalue())
+            text = sink.getvalue()
+            if self._is_terminal:
+                text = printable(text.to_pybytes().decode(), keep="\t\n").encode()
+            self._stream.write(text)
             return
         if self._writer is None:
-            self._schema = pa.schema(
-                [
-                    field.with_type(pa.string()) if field.type == pa.null() else field
-                    for field in batch.schema
-                ]
-            )
+            fields = (f.with_type(pa.string()) if f.type == pa.null() else f for f in batch.schema)
+            self._schema = pa.schema(fields)
             self._writer = self._closing.enter_context(self._open(self._schema))
         self._waiting.append(batch if batch.schema == self._schema else self._conformed(batch))
-        if (
-            self._kind != "parquet"
-            or sum(map(len, self._waiting)) >= _ROW_GROUP
-            or len(self._waiting) > 1000
-        ):
+        is_full = sum(map(len, self._waiting)) >= _ROW_GROUP or len(self._waiting) > 1000
+        if is_full or self._kind != "parquet":
             self.flush()
 
     def _conformed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -97,19 +96,14 @@ class _Writer:
 
     def _open(self, schema: pa.Schema) -> Any:
         if self._kind != "parquet":
-            return (pa.ipc.new_file if self._kind == "arrow" else pa.ipc.new_stream)(
-                self._stream, schema
-            )
+            writer = pa.ipc.new_file if self._kind == "arrow" else pa.ipc.new_stream
+            return writer(self._stream, schema)
         import pyarrow.parquet as pq
 
         # Floats and IDs gain nothing from a dictionary or from compression, and both are slow.
         coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-        codecs = {
-            field.name: "snappy"
-            if storage.is_text(field.type) and field.name not in coded
-            else "none"
-            for field in schema
-        }
+        texts = {field.name for field in schema if storage.is_text(field.type)} - set(coded)
+        codecs = {name: "snappy" if name in texts else "none" for name in schema.names}
         return pq.ParquetWriter(
             self._stream,
             schema,
@@ -126,18 +120,11 @@ def format_to_write(
     """Return the format and compression to write, from ``format`` or the path's ending."""
     name = format or os.fspath(path)
     kind, compression = format_of(name)
-    if (
-        kind is None
-        and not format
-        and (
-            name == "-"
-            or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
-        )
-    ):
+    is_device = os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name)
+    if kind is None and not format and (name == "-" or is_device):
         kind = "csv"
-    if kind in (None, "xlsx") or compression not in (
-        (None, "gz", "zst", "bz2") if kind in ("csv", "tsv") else (None,)
-    ):
+    allowed = (None, "gz", "zst", "bz2") if kind in ("csv", "tsv") else (None,)
+    if kind in (None, "xlsx") or compression not in allowed:
         raise ValueError(
             f"cannot write {name!r}: the output must end in .csv, .tsv (plain, .gz, .bz2 "
             "or .zst), .parquet, .arrow or .arrows"
@@ -154,13 +141,12 @@ def open_output(
     with contextlib.ExitStack() as closing:
         stream: Any = sys.stdout.buffer if path == "-" else closing.enter_context(replacing(path))
         closing.callback(stream.flush)
+        if stream.isatty() and (compression or kind not in ("csv", "tsv")):
+            raise ValueError("only CSV and TSV can be written to a terminal; name a file with -o")
         if compression:
             own = open(os.dup(stream.fileno()), "wb")  # noqa: SIM115 - closed by the compressor
-            stream = closing.enter_context(
-                pa.CompressedOutputStream(
-                    own, {"gz": "gzip", "zst": "zstd"}.get(compression, compression)
-                )
-            )
+            codec = {"gz": "gzip", "zst": "zstd"}.get(compression, compression)
+            stream = closing.enter_context(pa.CompressedOutputStream(own, codec))
         writer = _Writer(stream, kind, closing)
         yield writer.write
         writer.flush()

@@ -2,24 +2,26 @@
 
 import contextlib
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastcmb.columns import storage
-from fastcmb.columns.frames import without_views
-from fastcmb.columns.spelling import key_of, spell
-from fastcmb.files.options import MISSING_WORDS, ReadOptions
-from fastcmb.files.reading import Batch, DataFile
+from fastcmb.columns.frames import join
+from fastcmb.columns.options import listed
+from fastcmb.columns.spec import ColumnSpec
+from fastcmb.columns.spelling import ERRORS, GAP_WORDS
+from fastcmb.columns.text_reader import TextReader
+from fastcmb.files.options import ReadOptions
+from fastcmb.files.reading import DataFile
 from fastcmb.jobs.overlap import ahead
 
 
 class TrainingFile:
     """A file with labels, and the model settings put in the file's own spelling of its columns.
 
-    ``verbatim`` columns, such as a customer's number, are read but never rewritten.
+    ``verbatim`` columns, such as a customer's number, are read but are no features.
     ``needed`` columns, such as weights, are read like features even if they are to be ignored.
     """
 
@@ -34,65 +36,45 @@ class TrainingFile:
         needed: Sequence[str] = (),
     ) -> None:
         self.data = data = DataFile(path, [target], options)
-        self.target, self.settings = data.resolve([target])[0], dict(settings or {})
-        unused = set(data.resolve([ignore] if isinstance(ignore, str) else ignore, once=False)) - {
-            self.target,
-            *data.resolve(needed),
-        }
+        self.target = data.resolve([target])[0]
+        self.settings = dict(settings or {})
+        unused = set(data.resolve(listed(ignore), once=False)) - set(data.resolve(needed))
         for key in ("nominal", "numeric", "ordinal", "monotone", "missing_values"):
             if isinstance(value := self.settings.get(key), Mapping):
                 self.settings[key] = dict(
                     zip(data.resolve(list(value)), value.values(), strict=True)
                 )
             elif value and key != "missing_values":
-                self.settings[key] = data.resolve([value] if isinstance(value, str) else value)
+                self.settings[key] = data.resolve(listed(value))
         self._kept = [self.target, *data.resolve(verbatim)]
         if len({*self._kept, *data.resolve(needed)}) < len(self._kept) + len(needed):
             raise ValueError("the target, weight, group and time must be different columns")
         self.names = [name for name in data.names if name not in unused and name not in self._kept]
-        as_text = {*(self.settings.get("nominal") or ()), *(self.settings.get("ordinal") or ())}
-        self._readings = {
-            name: storage.Reading(name, True) if name in as_text else None for name in self.names
-        }
-        given, extra = (
-            self.settings.get("missing_values") or [],
-            MISSING_WORDS if data.untyped else (),
-        )
-        self._missing = (
-            []
-            if isinstance(given, Mapping)
-            else list(map(spell, [given] if isinstance(given, str) else given))
-        )
-        self.settings["missing_values"] = (
-            {name: [*given.get(name, ()), *extra] for name in self.names}
-            if isinstance(given, Mapping)
-            else [*self._missing, *extra]
-        )
+        for key in ("decimal", "date_format"):
+            self.settings[key] = self.settings.get(key) or getattr(options, key, None)
 
-    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self, weight: str | None = None) -> Generator[pa.RecordBatch, None, None]:
         """Yield the features, then the labels and the verbatim columns, reading ahead."""
-        batches = ahead(self.data.batches(self._readings, self._kept, self._missing))
-        with contextlib.closing(batches), contextlib.closing(self.data):
-            yield from self._labelled(batches)
-
-    def _labelled(self, batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+        weights = TextReader([ColumnSpec(weight or "", decimal=self.settings["decimal"])])
         done = 0
-        for features, kept in batches:
-            columns = kept.columns
-            if self.data.untyped:
-                columns[0] = text_labels(columns[0])
-            if columns[0].null_count:
-                row = done + pc.index(columns[0].is_null(), True).as_py() + 1
-                raise ValueError(
-                    f"{self.target!r} has missing labels, the first in data row {row:,}; "
-                    "leave those rows out"
-                )
-            done += len(kept)
-            fields = [
-                *features.schema,
-                *map(pa.field, self._kept, (column.type for column in columns)),
-            ]
-            yield pa.record_batch([*features.columns, *columns], pa.schema(fields))
+        with contextlib.closing(ahead(self.data.batches(self.names, self._kept))) as batches:
+            for batch, kept in batches:
+                if weight:
+                    numbers = (
+                        pa.table(weights.read(batch.select([weight]))).column(0).combine_chunks()
+                    )
+                    batch = batch.set_column(self.names.index(weight), weight, numbers)
+                labels = text_labels(kept[0]) if self.data.untyped else kept[0]
+                if labels.null_count:
+                    row = done + pc.index(labels.is_null(), True).as_py() + 1
+                    raise ValueError(
+                        f"{self.target!r} has missing labels, the first in data row {row:,}; "
+                        "leave those rows out"
+                    )
+                done += len(kept)
+                for name, column in zip(self._kept, [labels, *kept.columns[1:]], strict=True):
+                    batch = batch.append_column(name, column)
+                yield batch
 
     def table(self) -> pa.Table:
         """Read everything."""
@@ -102,27 +84,7 @@ class TrainingFile:
 def text_labels(column: pa.Array) -> pa.Array:
     """Clean a text file's labels: no outer spaces, ``1.0`` as ``1``, and missing words as null."""
     encoded = column.dictionary_encode()
-    words = pc.replace_substring_regex(
-        pc.ascii_trim(encoded.dictionary, " "), r"^(-?\d+)\.0+$", r"\1"
-    )
-    gaps = pc.is_in(
-        pc.ascii_lower(words), pa.array([key_of(word) for word in MISSING_WORDS], words.type)
-    )
+    trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
+    words = pc.replace_substring_regex(trimmed, r"^(-?\d+)[.,]0+$", r"\1")
+    gaps = pc.is_in(pc.ascii_lower(words), pa.array([*GAP_WORDS, *ERRORS], words.type))
     return pc.if_else(gaps, None, words).take(encoded.indices)
-
-
-def join(batches: Sequence[pa.RecordBatch | pa.Table]) -> pa.Table:
-    """Join batches, which may come from files that store a column in different ways."""
-    tables = [pa.table(batch) for batch in batches]
-    if any(not table.schema.equals(tables[0].schema) for table in tables):
-        tables = [_decoded(without_views(table)) for table in tables]
-    try:
-        return pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowTypeError as error:
-        raise ValueError(f"the files disagree on a column's type: {error}") from None
-
-
-def _decoded(table: pa.Table) -> pa.Table:
-    return table.cast(
-        pa.schema([field.with_type(storage.value_type(field.type)) for field in table.schema])
-    )

@@ -18,7 +18,8 @@ class _Producer(Generic[Item]):
     def __init__(self, depth: int) -> None:
         self.parts: queue.SimpleQueue[Iterable[Item] | None] = queue.SimpleQueue()
         self._ready: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._room, self._closed = threading.Semaphore(depth - 1), False
+        self._room = threading.Semaphore(depth - 1)
+        self._closed = False
         self._thread = threading.Thread(target=self._produce, name="fastcmb-stage", daemon=True)
         self._thread.start()
 

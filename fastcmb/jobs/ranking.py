@@ -8,7 +8,8 @@ class CallList:
     """The ``size`` highest scores so far; among equal scores, the earlier row wins."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._bar = size, -np.inf
+        self._size = size
+        self._bar = -np.inf
         self._parts: list[pa.Table] = []
         self._held = 0
 
@@ -28,7 +29,9 @@ class CallList:
             self._held += rows.num_rows
         if self._held >= 2 * self._size:
             best = self.best()
-            self._parts, self._held, self._bar = [best], best.num_rows, best["score"][-1].as_py()
+            self._parts = [best]
+            self._held = best.num_rows
+            self._bar = best["score"][-1].as_py()
 
     def best(self) -> pa.Table:
         """Return the list, highest score first."""

@@ -1,10 +1,9 @@
 """Score a file into another, in bounded memory."""
 
 import contextlib
-import dataclasses
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,10 +13,12 @@ import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.frames import filter_rows
-from fastcmb.columns.spelling import key_of, quote, spell
-from fastcmb.files.options import MISSING_WORDS, ReadOptions
+from fastcmb.columns.options import listed
+from fastcmb.columns.spelling import quote, spell
+from fastcmb.columns.text_reader import TextReader
+from fastcmb.files.options import ReadOptions
 from fastcmb.files.paths import refuse_overwrite
-from fastcmb.files.reading import Batch, DataFile
+from fastcmb.files.reading import DataFile
 from fastcmb.files.writing import format_to_write, open_output
 from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
@@ -28,6 +29,8 @@ from fastcmb.table.gpu import on_gpu
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
 
+#: What a model of format version 1 takes for missing in a file without types, and nowhere else.
+_FILE_GAPS = ("NA", "N/A", "#N/A", "NaN", "NULL", "na", "n/a", "#n/a", "null")
 _MOST_READERS = 4  # enough to keep the one writer busy, and each holds its own batches
 
 
@@ -53,31 +56,18 @@ def open_for(
     path: str | os.PathLike[str],
     also: Sequence[str] = (),
     options: ReadOptions | None = None,
-    missing_values: Sequence[str] = (),
+    missing_values: Sequence[str] | None = None,
 ) -> tuple[VoteTable, DataFile]:
-    """Open a file to be scored. Return it with the table, which now knows its missing words."""
+    """Open a file to be scored. Return it with the table, which now reads as the options say."""
+    options = options or ReadOptions()
     data = DataFile(path, [*table.feature_names, *also], options)
-    words = [*map(spell, missing_values), *(MISSING_WORDS if data.untyped else ())]
-    features = []
-    for feature in table.features:
-        known = (
-            set(map(key_of, feature.missing)) if feature.cuts is not None else feature.bins_by_key
-        )
-        spellings = {
-            form: None
-            for word in words
-            for form in ((word, word.lower()) if feature.exact else (word,))
-        }
-        new = [word for word in spellings if key_of(word, feature.exact) not in known]
-        features.append(
-            dataclasses.replace(feature, missing=(*feature.missing, *new)) if new else feature
-        )
-    return table.replace(features=tuple(features)), data
-
-
-def readings_of(table: VoteTable) -> dict[str, storage.Reading | None]:
-    """Say how the table reads each of its columns."""
-    return {feature.name: feature.reading for feature in table.features}
+    words = listed(missing_values)
+    if data.untyped and any(spec.ascii_only for spec in table.binner.specs):
+        words += _FILE_GAPS
+    table = table.read_as(
+        decimal=options.decimal, date_format=options.date_format, missing_values=words
+    )
+    return table, data
 
 
 def score_file(
@@ -131,28 +121,25 @@ def score_file(
         raise ValueError(f"reasons must be a whole number up to 100, not {reasons!r}")
     format_to_write(output, output_format)
     refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
-    keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
-    table, source = open_for(
-        model if isinstance(model, VoteTable) else load(model), data, keep, options, missing_values
-    )
+    keep = list(dict.fromkeys(listed(keep)))
+    table = model if isinstance(model, VoteTable) else load(model)
+    table, source = open_for(table, data, keep, options, missing_values)
     job = _Job(table, reasons, top, device)
-    rows, gaps = 0, np.zeros((len(table.features), 2), np.int64)
-    reading = ahead(source.batches(readings_of(table), keep))
+    rows = 0
+    gaps = np.zeros((len(table.features), 2), np.int64)
+    parts = source.parts(table.feature_names, keep)
+    shared = None if source.untyped else TextReader(table.binner.specs)  # else one for each file
     if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
-        results = ahead(job.results(reading, n_jobs))
+        results = ahead(job.results(ahead(next(parts)), shared, n_jobs))
     else:
+        workers = min(thread_count(n_jobs) + 1, _MOST_READERS)
         results = in_order(
-            (job.results(part, 1) for part in source.parts(readings_of(table), keep)),
-            min(thread_count(n_jobs) + 1, _MOST_READERS),
-            2 if keep else 8,
+            (job.results(part, shared, 1) for part in parts), workers, 2 if keep else 8
         )
-    with (
-        contextlib.closing(results),
-        contextlib.closing(source),
-        open_output(output, output_format) as write,
-    ):
+    with contextlib.closing(results), open_output(output, output_format) as write:
         for batch, count, counts in results:
-            rows, gaps = rows + count, gaps + counts
+            rows = rows + count
+            gaps = gaps + counts
             if job.calls:
                 job.calls.add(batch)
             else:
@@ -168,18 +155,15 @@ def score_file(
             best = job.calls.best()
             for batch in best.to_batches(1 << 16) or [pa.RecordBatch.from_pylist([], best.schema)]:
                 write(batch)
-    missing, unseen = (
-        dict(zip(table.feature_names, shares, strict=True))
-        for shares in (gaps.T / max(rows, 1)).tolist()
-    )
+    missing, unseen = (gaps.T / max(rows, 1)).tolist()
     return ScoreSummary(
-        rows,
-        min(rows, top or rows),
-        time.perf_counter() - started,
-        missing,
-        unseen,
-        source.notes,
-        table.positive,
+        rows=rows,
+        written=min(rows, top or rows),
+        seconds=time.perf_counter() - started,
+        missing=dict(zip(table.feature_names, missing, strict=True)),
+        unseen=dict(zip(table.feature_names, unseen, strict=True)),
+        notes=source.notes,
+        positive=table.positive,
     )
 
 
@@ -188,50 +172,40 @@ class _Job:
 
     def __init__(self, table: VoteTable, reasons: int, top: int | None, device: str) -> None:
         self._engine = table.gpu_engine if on_gpu(device) else table.engine
-        self._table, self._reasons = table, reasons
+        self._table = table
+        self._reasons = reasons
         self.calls = CallList(top) if top else None
         labels = [plain_label(label) for label in table.classes]
-        self._labels = pa.array(
-            labels if len(set(map(type, labels))) == 1 else list(map(spell, labels))
-        )
+        is_mixed = len(set(map(type, labels))) > 1
+        self._labels = pa.array(list(map(spell, labels)) if is_mixed else labels)
 
     def results(
-        self, batches: Iterable[Batch], n_jobs: int | None
+        self, batches: Any, reader: TextReader | None, n_jobs: int | None
     ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
         """Yield each batch's output (when ranking, its contenders), its rows, and its gaps."""
-        with contextlib.closing(batches):  # type: ignore[type-var]
-            yield from self._results(batches, n_jobs)
-
-    def _results(
-        self, batches: Iterable[Batch], n_jobs: int | None
-    ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
         table = self._table
-        for features, kept in batches:
-            rows, gaps = len(features), np.zeros((len(table.features), 2), np.int64)
-            scores = np.empty((rows, *table.base.shape * (len(table.base) > 1)))
-            self._engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
-            if self.calls:
-                chosen = self.calls.contenders(table.positive_scores(scores))
-                features, kept, scores = (
-                    filter_rows(features, chosen),
-                    filter_rows(kept, chosen),
-                    scores[chosen],
-                )
-            yield self._output(features, kept, scores, n_jobs), rows, gaps
+        reader = reader or TextReader(table.binner.specs)
+        with contextlib.closing(batches):
+            for texts, kept in batches:
+                features = reader.read(texts)
+                gaps = np.zeros((len(table.features), 2), np.int64)
+                scores = np.empty((len(texts), *table.base.shape * (len(table.base) > 1)))
+                self._engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
+                if self.calls:
+                    chosen = self.calls.contenders(table.positive_scores(scores))
+                    features = filter_rows(features, chosen)
+                    kept = filter_rows(kept, chosen)
+                    scores = scores[chosen]
+                yield self._output(features, kept, scores, n_jobs), len(texts), gaps
 
     def _output(
         self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray, n_jobs: int | None
     ) -> pa.RecordBatch:
         table = self._table
-        decisions = pa.DictionaryArray.from_arrays(
-            pa.array(table.decide(scores)), self._labels, safe=False
-        )
-        added = {
-            "score": pa.array(table.positive_scores(scores)),
-            "decision": decisions
-            if storage.is_text(decisions.type)
-            else decisions.dictionary_decode(),
-        }
+        decisions = pa.DictionaryArray.from_arrays(table.decide(scores), self._labels, safe=False)
+        if not storage.is_text(decisions.type):
+            decisions = decisions.dictionary_decode()
+        added = {"score": pa.array(table.positive_scores(scores)), "decision": decisions}
         if scores.ndim == 2:
             added |= {
                 f"score_{spell(label)}": pa.array(column)

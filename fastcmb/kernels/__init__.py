@@ -1,1 +1,4 @@
-"""Numba kernels and the thread pool: addresses and arrays in, arrays out."""
+"""Numba kernels and the thread pool.
+
+Addresses are for Arrow's buffers and the vector loops over them. All else takes shaped arrays.
+"""

@@ -3,13 +3,12 @@
 import numpy as np
 
 from fastcmb.kernels.jit import kernel
-from fastcmb.kernels.memory import pointer
 
 
 @kernel
-def read_words(address: int, count: int) -> int:
-    """Return the exclusive or of ``count`` 64-bit words."""
-    words, result = pointer(address, np.int64), 0
-    for i in range(count):
+def read_words(words: np.ndarray) -> int:
+    """Return the exclusive or of 64-bit words."""
+    result = 0
+    for i in range(len(words)):
         result ^= words[i]
     return result

@@ -13,9 +13,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from fastcmb.kernels.jit import inline
-from fastcmb.kernels.memory import Pointer
-
 LANES = 16
 #: Tables up to this size are looked up in registers; each must be readable to this length.
 SMALL_TABLE = 64
@@ -32,7 +29,8 @@ class VectorType(types.Type):
     """The Numba type of a vector."""
 
     def __init__(self, dtype: Any, count: int = LANES) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype = dtype
+        self.count = count
         super().__init__(f"Vector({dtype}, {count})")
 
 
@@ -48,7 +46,7 @@ def shuffle(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
-def broadcast(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
+def splat(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
     """Emit a scalar in every lane; a vector stays as it is."""
     if isinstance(source, VectorType):
         return value
@@ -96,7 +94,7 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
     @lower_builtin(function, VectorType, types.Any)
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.args[0]
-        operands = args[0], broadcast(context, builder, args[1], signature.args[1], kind)
+        operands = args[0], splat(context, builder, args[1], signature.args[1], kind)
         is_float = isinstance(kind.dtype, types.Float)
         if not compares:
             return getattr(builder, floating if is_float else integer)(*operands)
@@ -109,6 +107,7 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
 
 for _operator in (
     (operator.add, "add", "fadd"),
+    (operator.iadd, "add", "fadd"),
     (operator.sub, "sub", "fsub"),
     (operator.mul, "mul", "fmul"),
     (operator.truediv, "sdiv", "fdiv"),
@@ -124,31 +123,46 @@ for _operator in (
 
 
 @intrinsic
-def spread(typing: Any, value: Any, dtype: Any) -> Any:
+def broadcast(typing: Any, value: Any, dtype: Any) -> Any:
     """Repeat a scalar in every lane."""
     result = VectorType(dtype.instance_type)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return broadcast(context, builder, args[0], value, result)
+        return splat(context, builder, args[0], value, result)
 
     return result(value, dtype), build
 
 
-@intrinsic(prefer_literal=True)
-def load_many(typing: Any, source: Any, index: Any, count: Any) -> Any:
-    """Load ``source[index:index + count]``, for a constant ``count``."""
-    result = VectorType(source.dtype, count.literal_value)
+def _item(context: Any, builder: Any, kind: Any, value: Any, index: Any, count: int) -> Any:
+    """Emit the address of an item behind a pointer, or in a row whose bounds can be checked."""
+    if isinstance(kind, types.Array):
+        if kind.ndim != 1 or kind.layout != "C":
+            raise TypeError("vectors are loaded from, and stored to, contiguous rows")
+        array = context.make_array(kind)(context, builder, value)
+        if context.enable_boundscheck:
+            for end in (index, builder.add(index, index.type(count - 1))):
+                cgutils.do_boundscheck(context, builder, end, array.nitems)
+        value = array.data
+    return builder.gep(value, [index])
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return read(builder, builder.gep(args[0], [args[1]]), context.get_value_type(result))
 
-    return result(source, types.int64, count), build
+def loader(count: int) -> Any:
+    """Make the function that loads ``source[index:index + count]``."""
+
+    @intrinsic
+    def load(typing: Any, source: Any, index: Any) -> Any:
+        result = VectorType(source.dtype, count)
+
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = _item(context, builder, source, *args, count)
+            return read(builder, first, context.get_value_type(result))
+
+        return result(source, types.int64), build
+
+    return load
 
 
-@inline
-def load(source: Pointer, index: int) -> Vector:
-    """Load ``source[index:index + LANES]``."""
-    return load_many(source, index, LANES)
+load = loader(LANES)
 
 
 @intrinsic
@@ -196,7 +210,7 @@ def store(typing: Any, target: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = VectorType(target.dtype, vector.count)
         value = convert(context, builder, args[2], vector.dtype, kind)
-        first = builder.gep(args[0], [args[1]])
+        first = _item(context, builder, target, *args[:2], vector.count)
         builder.store(value, builder.bitcast(first, value.type.as_pointer()), align=1)
 
     return types.void(target, types.int64, vector), build
@@ -210,8 +224,8 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(
             args[0],
-            broadcast(context, builder, args[1], chosen, result),
-            broadcast(context, builder, args[2], other, result),
+            splat(context, builder, args[1], chosen, result),
+            splat(context, builder, args[2], other, result),
         )
 
     return result(mask, chosen, other), build

@@ -1,8 +1,10 @@
-"""The layout of a table in memory, and the rules that every back end shares."""
+"""The records and the rules that the CPU and the GPU share."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from fastcmb.kernels.memory import layout
 
@@ -10,15 +12,22 @@ from fastcmb.kernels.memory import layout
 GRID = 2.0**-40
 
 #: A feature. Its ``2**depth - 1`` cuts, padded with infinity, form a search tree from
-#: ``numbers[tree + 1]`` on, in breadth-first order; categories have a depth of -1. ``points`` is
-#: where its own term starts (-1 for none) and ``slot`` where pairs find its bins (-1 for none).
-FEATURE = layout("depth tree sentinels n_sentinels missing size points slot")
+#: ``numbers[tree + 1]`` on, in breadth-first order; categories have a depth of -1.
+FEATURE = layout("depth tree sentinels n_sentinels missing")
 
-#: A pair term: its points are at ``points + bin(first) * stride + bin(second)``.
-PAIR = layout("first second stride size points")
+#: One feature of a term. Its bin gives the offset ``maps[map + bin]`` or, if ``map`` is -1,
+#: ``bin * stride``. The first axis over a feature ``reads`` its bins and keeps them in ``slot``.
+AXIS = layout("feature n_bins reads slot map stride")
 
-#: A whole table. Output ``k`` of a cell is ``points[cell * outputs + k]``; cell 0 is the base.
-PLAN = layout("features n_features pairs n_pairs numbers points outputs")
+#: A term. The offsets of its axes add up to a cell, whose output ``k`` is
+#: ``values[(start + cell) * outputs + k]``. One that ``has_few_cuts`` needs no bins.
+TERM = layout("first_axis n_axes start n_cells has_few_cuts")
+
+
+#: The finite values of one column in one group. ``first`` and ``second`` are the weighted sums
+#: of ``x - origin`` and of its square; the origin is an observed value, so they do not cancel.
+#: ``varied`` is nonzero if some value lies strictly between ``low`` and ``high``.
+MOMENTS = layout("varied", "weight origin first second low high")
 
 
 def binning_rule(where: Any, cut_at: Any) -> Callable[..., Any]:
@@ -35,23 +44,19 @@ def binning_rule(where: Any, cut_at: Any) -> Callable[..., Any]:
     return bin_of
 
 
-def widened(
-    low: float, high: float, more_low: float, more_high: float
-) -> tuple[float, float, bool]:
+def widened(low: float, high: float, new_low: float, new_high: float) -> tuple[float, float, bool]:
     """Join two ranges of values; say whether one of their ends now lies strictly inside."""
-    wide_low, wide_high = (
-        more_low if more_low < low else low,
-        more_high if more_high > high else high,
-    )
+    wide_low = new_low if new_low < low else low
+    wide_high = new_high if new_high > high else high
     inside = False
-    for end in (low, high, more_low, more_high):
+    for end in (low, high, new_low, new_high):
         inside |= (wide_low < end) & (end < wide_high)
     return wide_low, wide_high, inside
 
 
-def just_below(value: float) -> float:
-    """Return the float below; under 0, the first that SQL engines do not read as 0."""
-    return math.nextafter(value, -math.inf) if value else -1e-300
+def just_below(values: Any) -> Any:
+    """Return the floats below; under 0, the first that SQL engines do not read as 0."""
+    return np.where(values == 0, -1e-300, np.nextafter(values, -np.inf))
 
 
 def search_tree(cuts: Sequence[float]) -> list[float]:

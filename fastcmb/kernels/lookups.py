@@ -8,12 +8,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastcmb.kernels.lanes import LANES, SMALL_TABLE, VectorType, broadcast, convert, read, shuffle
+from fastcmb.kernels.lanes import LANES, SMALL_TABLE, VectorType, convert, read, shuffle, splat
 
 #: The bytes from which `words_in` picks for each half of the lanes.
 WINDOW = 128
 
-_INT8, _INT32, _WORDS = ir.IntType(8), ir.IntType(32), VectorType(types.int64)
+_INT8 = ir.IntType(8)
+_INT32 = ir.IntType(32)
+_WORDS = VectorType(types.int64)
 _SUFFIXES = {8: "qi", 32: "d", 64: "q"}
 
 
@@ -70,15 +72,18 @@ def _permute_avx2(builder: Any, table: Any, indices: Any, size: int) -> Any:
 
 def _in_registers(context: Any, builder: Any, table: Any, indices: Any, size: int) -> Any:
     """Look up indices that are as wide as the table's entries."""
-    kind, bits = indices.type, indices.type.element.width
+    kind = indices.type
+    bits = indices.type.element.width
     if wide := _has(context, "avx512f"):
         step = 512 // bits
     else:
-        step, table = 8, builder.bitcast(table, _INT32.as_pointer())
+        step = 8
+        table = builder.bitcast(table, _INT32.as_pointer())
         if bits == 64:  # entry i is the halves 2 * i and 2 * i + 1
             both = builder.mul(indices, kind([2 + (2 << 32)] * LANES))
             both = builder.add(both, kind([1 << 32] * LANES))
-            indices, size = builder.bitcast(both, ir.VectorType(_INT32, 2 * LANES)), 2 * size
+            indices = builder.bitcast(both, ir.VectorType(_INT32, 2 * LANES))
+            size = 2 * size
     parts = [
         shuffle(builder, indices, indices, range(i, i + step))
         for i in range(0, indices.type.count, step)
@@ -107,7 +112,8 @@ def lookup(typing: Any, table: Any, indices: Any, size: Any) -> Any:
     bits = table.dtype.bitwidth
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, limits = context.get_value_type(result), [16, 32, SMALL_TABLE]
+        kind = context.get_value_type(result)
+        limits = [16, 32, SMALL_TABLE]
         if not _has(context, "avx512f"):
             limits = [256 // bits, 512 // bits] if _has(context, "avx2") else []
         out = cgutils.alloca_once(builder, kind)
@@ -156,7 +162,7 @@ def windows_of(typing: Any, first: Any, second: Any) -> Any:
     """Repeat one address in the first half of the lanes, and another in the second."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        both = [broadcast(context, builder, value, types.int64, _WORDS) for value in args]
+        both = [splat(context, builder, value, types.int64, _WORDS) for value in args]
         return shuffle(builder, both[0], both[1], range(LANES // 2, LANES // 2 + LANES))
 
     return _WORDS(types.int64, types.int64), build
@@ -169,7 +175,8 @@ def words_in(typing: Any, first: Any, second: Any, offsets: Any, lengths: Any) -
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _has(context, "avx512vbmi"):
             return args[2]
-        kind, halves = ir.VectorType(_INT8, 64), []
+        kind = ir.VectorType(_INT8, 64)
+        halves = []
         steps = kind(list(range(8)) * 8)
         for half, window in enumerate(args[:2]):
             starts, room = (

@@ -1,11 +1,11 @@
 """Raw memory for kernels: typed pointers, records at an address, and buffers that grow.
 
-Kernels take addresses in place of arrays, so one compiled signature serves every schema.
+Arrow's buffers are read by address, so that one compiled signature serves every schema.
 """
 
 import ctypes
-import sys
-from collections.abc import Callable
+import weakref
+from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -14,24 +14,39 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastcmb.kernels.jit import inner, kernel
+from fastcmb.kernels.jit import inner
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any
 
-_read_address, _OBJECT_HEAD = ctypes.c_void_p.from_address, object.__basicsize__
+_read_address = ctypes.c_void_p.from_address
+_OBJECT_HEAD = object.__basicsize__
 _HEADER = 16  # a growing buffer keeps its capacity in front of its first byte
 _BYTES = ir.IntType(8).as_pointer()
 _reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
-#: Orders ``size`` bytes at two addresses: negative, 0 or positive.
-compare_bytes = types.ExternalFunction("memcmp", types.int32(*[types.int64] * 3))
-_free = types.ExternalFunction("PyMem_RawFree", types.void(types.int64))
+_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
 def layout(integers: str, floats: str = "") -> np.dtype[Any]:
     """Define a record of 64-bit fields from their names."""
     fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
     return np.dtype(fields, align=True)
+
+
+def filled(dtype: np.dtype[Any], **fields: Any) -> np.ndarray:
+    """Make an array of records from a value, or a list of them, for each field; the rest are 0."""
+    sizes = (len(values) for values in fields.values() if isinstance(values, list | np.ndarray))
+    records = np.zeros(next(sizes, 1), dtype)
+    for name, values in fields.items():
+        records[name] = values
+    return records
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """View an array as Arrow's are, so that a kernel is not compiled again for the difference."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def address_of(array: np.ndarray) -> int:
@@ -45,13 +60,6 @@ def aligned_zeros(size: int) -> np.ndarray:
     """Allocate ``size`` zero bytes that start on a cache line."""
     raw = np.zeros(size + 64, np.uint8)
     return raw[-address_of(raw) % 64 :][:size]
-
-
-def copy_out(address: int, count: int, dtype: Any) -> np.ndarray:
-    """Copy ``count`` items of a kernel's buffer into a new array."""
-    out = np.empty(count, dtype)
-    ctypes.memmove(address_of(out), int(address), out.nbytes)
-    return out
 
 
 @intrinsic
@@ -95,6 +103,38 @@ def peek(typing: Any, address: Any, dtype: Any) -> Any:
         return builder.load(builder.inttoptr(args[0], target), align=1)
 
     return dtype.instance_type(types.int64, dtype), build
+
+
+@intrinsic(prefer_literal=True)
+def stack_bytes(typing: Any, size: Any) -> Any:
+    """Return the address of a constant number of bytes that last until the function returns."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.IntType(8), size.literal_value)
+        room.align = 64
+        return builder.ptrtoint(room, ir.IntType(64))
+
+    return types.int64(size), build
+
+
+@intrinsic
+def smaller(typing: Any, a: Any, b: Any) -> Any:
+    """Return the smaller of two integers; ``min`` takes far longer to compile."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", *args), *args)
+
+    return types.int64(types.int64, types.int64), build
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c`` modulo 2**64; Numba's operators promise LLVM never to overflow."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(builder.mul(args[0], args[1]), args[2])
+
+    return types.int64(types.int64, types.int64, types.int64), build
 
 
 @intrinsic
@@ -157,31 +197,19 @@ def reserve(address: int, size: int) -> int:
     return start + _HEADER
 
 
-@kernel
-def _free_all(address: int, count: int, width: int, buffers: int) -> None:
-    for i in range(count):
-        for field in range(buffers):
-            start = pointer(address, np.int64)[i * width + field]
-            if start:
-                _free(start - _HEADER)
-
-
 class Owned:
-    """Zeroed records whose first ``buffers`` fields are for `reserve`, and are freed with them."""
+    """Zeroed records whose fields named in ``buffers`` are for `reserve`, and are freed with it."""
 
-    __slots__ = ("_extent", "address", "records")
-
-    def __init__(self, count: int, dtype: np.dtype[Any], buffers: int) -> None:
-        self._extent: tuple[int, ...] = ()
-        if not _free_all.overloads:  # compile now: a finalizer may run inside the compiler
-            _free_all(0, 0, 0, 0)
+    def __init__(self, count: int, dtype: np.dtype[Any], buffers: Sequence[str]) -> None:
         self.records = np.zeros(count, dtype)
         self.address = address_of(self.records)
-        self._extent = self.address, count, dtype.itemsize // 8, buffers
+        weakref.finalize(self, _free_buffers, self.records, buffers).atexit = False
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("kernel memory cannot be copied or pickled")
 
-    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if self._extent and not is_exiting():  # at exit, the compiled code may be gone
-            _free_all(*self._extent)
+
+def _free_buffers(records: np.ndarray, buffers: Sequence[str]) -> None:
+    for name in buffers:
+        for start in filter(None, records[name].tolist()):
+            _free(start - _HEADER)

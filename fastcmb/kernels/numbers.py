@@ -2,12 +2,21 @@
 
 import numpy as np
 
-from fastcmb.kernels.cursor import BLOCK, BOOL, FLOAT64, INT64, NULL
-from fastcmb.kernels.jit import inline, inner
-from fastcmb.kernels.lanes import LANES, Vector, load_as, load_bits, spread, store, where
-from fastcmb.kernels.memory import Record, copy_bytes, fill_bytes, peek, pointer, prefetch
-
-_INT8 = 0
+from fastcmb.kernels.cursor import (
+    BLOCK,
+    BOOL,
+    COLUMN,
+    CURSOR,
+    FLOAT64,
+    INT8,
+    INT64,
+    NULL,
+    READER,
+    read_column,
+)
+from fastcmb.kernels.jit import Step, inline, inner, run_step
+from fastcmb.kernels.lanes import LANES, Vector, broadcast, load_as, load_bits, store, where
+from fastcmb.kernels.memory import Record, copy_bytes, fill_bytes, peek, pointer, prefetch, record
 
 #: A block that can be loaded in whole vectors: storage type, address, and bytes per value.
 Block = tuple[int, int, int]
@@ -15,7 +24,8 @@ Block = tuple[int, int, int]
 
 @inner
 def _align_bits(bitmap: int, first: int, count: int, out: int) -> None:
-    source, target = pointer(bitmap + (first >> 3), np.uint8), pointer(out, np.uint8)
+    source = pointer(bitmap + (first >> 3), np.uint8)
+    target = pointer(out, np.uint8)
     shift = first & 7
     last = (shift + count - 1) >> 3
     for i in range(last):
@@ -38,36 +48,60 @@ def read_validity(cursor: Record, column: Record, start: int, count: int) -> Non
     bits[size] = 0
 
 
-@inner
-def open_values(cursor: Record, column: Record) -> Block:
+@Step
+def open_values(cursor_at: int, index: int, _out: int, _unused: int) -> int:
     """Find the block's values and validity; copy the values only if they can't load in place."""
-    count, first = cursor.count, column.offset + cursor.start
+    cursor = record(cursor_at, CURSOR, 0)
+    column = record(cursor.columns, COLUMN, 2 * index)
+    count = cursor.count
+    first = column.offset + cursor.start
     read_validity(cursor, column, cursor.start, count)
-    stored, width, stride, raw = column.stored, column.width, column.stride, cursor.raw
-    if stored == NULL:
-        return _INT8, raw, 1
-    if stored == BOOL:
-        _align_bits(column.data, first, count, cursor.lengths)
-        for i in range(0, count, LANES):
-            ones = where(load_bits(cursor.lengths, i), spread(1, np.int8), 0)
-            store(pointer(raw, np.int8), i, ones)
-        return _INT8, raw, 1
+    raw = cursor.values = cursor.raw
+    if column.stored >= BOOL:
+        cursor.stored = INT8
+        cursor.width = 1
+        if column.stored == BOOL:
+            _align_bits(column.data, first, count, cursor.lengths)
+            for i in range(0, count, LANES):
+                ones = where(load_bits(cursor.lengths, i), broadcast(1, np.int8), 0)
+                store(pointer(raw, np.int8), i, ones)
+        return 0
+    cursor.stored = column.stored
+    width = cursor.width = column.width
+    stride = column.stride
     address = cursor.base + column.data + first * stride
-    if stride == width:
-        if count % LANES == 0:
-            return stored, address, width
+    if stride == width and count % LANES == 0:
+        cursor.values = address
+    elif stride == width:
         copy_bytes(raw, address, count * width)
-        return stored, raw, width
-    for i in range(count):
-        if width == 8:
+    elif width == 8:  # a copy of a constant size is one instruction
+        for i in range(count):
             copy_bytes(raw + 8 * i, address + i * stride, 8)
-        elif width == 4:
-            copy_bytes(raw + 4 * i, address + i * stride, 4)
-        elif width == 2:
-            copy_bytes(raw + 2 * i, address + i * stride, 2)
-        else:
-            copy_bytes(raw + i, address + i * stride, 1)
-    return stored, raw, width
+    else:
+        for i in range(count):
+            if width == 4:
+                copy_bytes(raw + 4 * i, address + i * stride, 4)
+            elif width == 2:
+                copy_bytes(raw + 2 * i, address + i * stride, 2)
+            else:
+                copy_bytes(raw + i, address + i * stride, 1)
+    return 0
+
+
+@inline
+def open_block(cursor_at: int, index: int) -> Block:
+    """Open a column's block of fixed-width values."""
+    cursor = record(cursor_at, CURSOR, 0)
+    run_step(cursor.open_values, cursor_at, index, 0, 0)
+    return cursor.stored, cursor.values, cursor.width
+
+
+@inline
+def open_numbers(cursor_at: int, index: int) -> Block:
+    """Open a column's block for `numbers_at`."""
+    cursor = record(cursor_at, CURSOR, 0)
+    read_column(cursor_at, index, cursor.codes)
+    return cursor.stored, cursor.values, cursor.width
 
 
 @inline
@@ -85,22 +119,26 @@ def numbers_at(block: Block, bits: int, index: int) -> Vector:
     return where(load_bits(bits, index), load_as(block[0], block[1], index, np.float64), np.nan)
 
 
-@inner
-def open_numbers(cursor: Record, column: Record, sentinels: int, n_sentinels: int) -> Block:
-    """Open a block for `numbers_at`: scale times and decimals, and make sentinels missing."""
-    block = open_values(cursor, column)
+@Step
+def open_scaled(cursor_at: int, index: int, _out: int, _unused: int) -> int:
+    """Open a block as `open_values` does, scaling times and decimals and dropping sentinels."""
+    cursor = record(cursor_at, CURSOR, 0)
+    column = record(cursor.columns, COLUMN, 2 * index)
+    reader = record(cursor.readers, READER, index)
+    block = open_block(cursor_at, index)
     if column.nanoseconds:
         ticks = pointer(cursor.starts, np.int64)
         for i in range(cursor.count):
             ticks[i] = peek(block[1] + 8 * i, np.int64) // 1000
         block = INT64, cursor.starts, 8
-    if n_sentinels == 0 and column.multiplier == 1 and column.divisor == 1:
-        return block
     for i in range(0, cursor.count, LANES):
         x = numbers_at(block, cursor.bits, i) * column.multiplier
         if column.divisor != 1:
             x = x / column.divisor
-        for k in range(n_sentinels):
-            x = where(x == pointer(sentinels, np.float64)[k], np.nan, x)
+        for k in range(reader.n_sentinels):
+            x = where(x == pointer(reader.sentinels, np.float64)[k], np.nan, x)
         store(pointer(cursor.numbers, np.float64), i, x)
-    return FLOAT64, cursor.numbers, 8
+    cursor.stored = FLOAT64
+    cursor.values = cursor.numbers
+    cursor.width = 8
+    return 0

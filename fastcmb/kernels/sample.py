@@ -8,14 +8,12 @@ samples merge by lowering the limit.
 import numpy as np
 
 from fastcmb.kernels.jit import kernel
-from fastcmb.kernels.lanes import LANES, count, load
-from fastcmb.kernels.memory import address_of, pointer
-from fastcmb.kernels.vocabulary import multiply_add
+from fastcmb.kernels.lanes import LANES, as_type, count, lane_numbers
+from fastcmb.kernels.memory import multiply_add
 
 _STEP = 0x9E3779B9
 _TOP = 2**32 - 1
 _INVERSE = pow(_STEP, -1, 2**32)
-_FIRST_LANES = np.arange(LANES, dtype=np.uint32) * _STEP
 
 
 def priority_limit(size: int, rows: int) -> int:
@@ -25,35 +23,26 @@ def priority_limit(size: int, rows: int) -> int:
 
 def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and priorities of those rows whose priority is within the limit."""
-    if limit == _TOP:
-        return _with_priorities(np.arange(rows), first_row)
-    if 0 < limit < rows // 64 <= _TOP // 64:  # fewer priorities than rows: solve for each one's row
-        picks = np.arange(limit + 1, dtype=np.uint32) * np.uint32(_INVERSE) - np.uint32(
-            first_row & _TOP
-        )
-        return _with_priorities(np.sort(picks[picks < rows]).astype(np.int64), first_row)
-    picks = np.empty(rows * limit // _TOP + 256, np.int64)
-    found = limit and _pick(
-        first_row, rows, limit, address_of(_FIRST_LANES), address_of(picks), len(picks)
-    )
-    return _with_priorities(picks[:found], first_row)
-
-
-def _with_priorities(picks: np.ndarray, first_row: int) -> tuple[np.ndarray, np.ndarray]:
+    if limit in (0, _TOP):
+        picks = np.arange(rows if limit else 0)
+    elif limit < rows // 64 <= _TOP // 64:  # fewer priorities than rows: solve for each one's row
+        picks = np.arange(limit + 1, dtype=np.uint32) * _INVERSE - (first_row & _TOP)
+        picks = np.sort(picks[picks < rows]).astype(np.int64)
+    else:
+        picks = np.empty(rows * limit // _TOP + 256, np.int64)
+        picks = picks[: _pick(first_row, rows, limit, picks)]
     return picks, (picks + first_row).astype(np.uint32) * _STEP
 
 
 @kernel
-def _pick(first_row: int, rows: int, limit: int, lanes: int, out: int, room: int) -> int:
-    picks, steps, found = pointer(out, np.int64), load(pointer(lanes, np.uint32), 0), 0
+def _pick(first_row: int, rows: int, limit: int, out: np.ndarray) -> int:
+    steps = as_type(lane_numbers(), np.uint32) * _STEP
+    found = 0
     for start in range(0, rows, LANES):
         if count(steps + multiply_add(first_row + start, _STEP, 0) > limit) < LANES:
             for row in range(start, start + LANES):
-                if (
-                    (row < rows)
-                    & (found < room)
-                    & (multiply_add(first_row + row, _STEP, 0) & _TOP <= limit)
-                ):
-                    picks[found] = row
+                is_picked = multiply_add(first_row + row, _STEP, 0) & _TOP <= limit
+                if is_picked & (row < rows) & (found < len(out)):
+                    out[found] = row
                     found += 1
     return found

@@ -6,17 +6,29 @@ starts again, so a column with few spellings soon has a perfect hash that fits i
 
 import numpy as np
 
-from fastcmb.kernels.cursor import smaller
-from fastcmb.kernels.jit import inline, inner
-from fastcmb.kernels.lanes import LANES, SMALL_TABLE, as_type, count, load, spread, store, where
+from fastcmb.kernels.cursor import COLUMN, CURSOR, READER
+from fastcmb.kernels.jit import Step, inline, inner
+from fastcmb.kernels.lanes import LANES, SMALL_TABLE, as_type, broadcast, count, load, store, where
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Pointer, Record, fill_bytes, offset_by, pointer, record, reserve
+from fastcmb.kernels.memory import (
+    Pointer,
+    Record,
+    fill_bytes,
+    multiply_add,
+    offset_by,
+    pointer,
+    record,
+    reserve,
+    smaller,
+)
 from fastcmb.kernels.texts import fetch_places, load_words, locate
-from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, find, multiply_add
+from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, code_of
 
 _MOST_WORDS = 16  # of eight bytes; longer texts are not remembered
-_SMALL_TRIES, _ALL_TRIES = 40, 48
-_LARGE_BITS, _LARGE_ROOM = 12, 512
+_SMALL_TRIES = 40
+_ALL_TRIES = 48
+_LARGE_BITS = 12
+_LARGE_ROOM = 512
 _SMALL_BITS = SMALL_TABLE.bit_length() - 1
 
 
@@ -28,7 +40,8 @@ def _parts(reader: Record) -> tuple[int, int, Pointer, Pointer, Pointer]:
     at ``w * room + entry``.
     """
     is_small = reader.tries <= _SMALL_TRIES
-    bits, room = _SMALL_BITS if is_small else _LARGE_BITS, SMALL_TABLE if is_small else _LARGE_ROOM
+    bits = _SMALL_BITS if is_small else _LARGE_BITS
+    room = SMALL_TABLE if is_small else _LARGE_ROOM
     slots = reader.spellings + 63 & -64
     codes = slots + (4 << bits)
     words = pointer(codes + 4 * room, np.int64)
@@ -39,7 +52,8 @@ def _parts(reader: Record) -> tuple[int, int, Pointer, Pointer, Pointer]:
 def _forget(reader: Record) -> None:
     bits, room, _, _, _ = _parts(reader)
     size = 64 + (4 << bits) + room * (4 + 8 * reader.words)
-    reader.spellings, reader.entries = reserve(reader.spellings, size), 0
+    reader.spellings = reserve(reader.spellings, size)
+    reader.entries = 0
     fill_bytes(reader.spellings, 0, 64 + (4 << bits))
 
 
@@ -52,7 +66,9 @@ def _remember(reader: Record, slot: int, length: int, code: int, found: Pointer)
         _forget(reader)
     elif slots[slot] == 0 and reader.entries < room:
         entry = reader.entries
-        slots[slot], codes[entry], reader.entries = entry | length + 1 << 16, code, entry + 1
+        slots[slot] = entry | length + 1 << 16
+        codes[entry] = code
+        reader.entries = entry + 1
         for word in range(reader.words):
             words[word * room + entry] = found[word * LANES]
     elif reader.tries < _ALL_TRIES:
@@ -74,10 +90,13 @@ def _match_known(
 
     Its strangers have the code -1. The scratch then has each lane's slot, or -1, and its words.
     """
-    starts, lengths = pointer(cursor.starts, np.int64), pointer(cursor.lengths, np.int64)
+    starts = pointer(cursor.starts, np.int64)
+    lengths = pointer(cursor.lengths, np.int64)
     bits, room, slots, codes, words = _parts(reader)
-    n_words, entries = reader.words, reader.entries
-    places, found = pointer(cursor.raw, np.int64), pointer(cursor.raw + 8 * LANES, np.int64)
+    n_words = reader.words
+    entries = reader.entries
+    places = pointer(cursor.raw, np.int64)
+    found = pointer(cursor.raw + 8 * LANES, np.int64)
     multiplier = multiply_add(GOLDEN, 2 * reader.tries + 1, 0)
     while i < rows:
         fetch_places(cursor, column, i)
@@ -85,15 +104,16 @@ def _match_known(
         if rows - i < LANES or not load_words(
             starts, i, load(starts, i), spans, extent, n_words, found
         ):
-            store(places, 0, spread(-1, np.int64))
-            store(out, i, spread(-1, np.int32))
+            store(places, 0, broadcast(-1, np.int64))
+            store(out, i, broadcast(-1, np.int32))
             break
-        hashed = spread(0, np.int64)
+        hashed = broadcast(0, np.int64)
         for word in range(n_words):
             hashed = (hashed + load(found, LANES * word)) * multiplier
         hashed = hashed >> 64 - bits
         slot = lookup(slots, hashed, 1 << bits)
-        entry, same = slot & 0xFFFF, spans + 1 == as_type(slot >> 16, np.int64)
+        entry = slot & 0xFFFF
+        same = spans + 1 == as_type(slot >> 16, np.int64)
         for word in range(n_words):
             known = lookup(offset_by(words, word * room), entry, entries)
             same = same & (known == load(found, LANES * word))
@@ -105,26 +125,29 @@ def _match_known(
     return i
 
 
-@inner
-def match(
-    cursor: Record, reader: Record, column: Record, start: int, rows: int, out: Pointer
-) -> None:
-    """Write the codes of some rows of a text column; ``out`` has room for whole vectors."""
-    vocabulary, extent = (
-        record(reader.vocabulary, VOCABULARY, 0),
-        locate(cursor, column, start, rows),
-    )
-    starts, lengths = pointer(cursor.starts, np.int64), pointer(cursor.lengths, np.int64)
+@Step
+def read_texts(cursor_at: int, index: int, out_at: int, _unused: int) -> int:
+    """Write the codes of a block of texts, padded to whole vectors with the code for missing."""
+    cursor = record(cursor_at, CURSOR, 0)
+    column = record(cursor.columns, COLUMN, 2 * index)
+    reader = record(cursor.readers, READER, index)
+    rows = cursor.count
+    extent = locate(cursor, column, cursor.start, rows)
+    starts = pointer(cursor.starts, np.int64)
+    lengths = pointer(cursor.lengths, np.int64)
+    out = pointer(out_at, np.int32)
     if not reader.spellings:
         _forget(reader)
-    i = _match_known(cursor, reader, column, extent, np.int64(0), rows, out)
+    i = np.int64(-LANES)
     while i < rows:
+        i = _match_known(cursor, reader, column, extent, i + LANES, rows, out)
         learned = False  # one a vector, since the others' slots may then be out of date
         for row in range(i, smaller(i + LANES, rows)):
             if out[row] < 0:
-                out[row] = find(vocabulary, starts[row], lengths[row])
+                out[row] = code_of(reader.vocabulary, starts[row], lengths[row])
                 lane = pointer(cursor.raw + 8 * (row - i), np.int64)
                 if not learned and lane[0] >= 0 and lengths[row] <= 8 * _MOST_WORDS:
                     learned = True
                     _remember(reader, lane[0], lengths[row], out[row], offset_by(lane, LANES))
-        i = _match_known(cursor, reader, column, extent, i + LANES, rows, out)
+    store(out, rows, broadcast(record(reader.vocabulary, VOCABULARY, 0).missing, np.int32))
+    return 0

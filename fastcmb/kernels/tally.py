@@ -2,51 +2,61 @@
 
 import numpy as np
 
-from fastcmb.kernels.codes import READER, read_codes
-from fastcmb.kernels.cursor import CURSOR, column_at, next_block
-from fastcmb.kernels.jit import inline, inner, kernel
+from fastcmb.kernels.cursor import CURSOR, READER, next_block, open_cursor, read_column
+from fastcmb.kernels.jit import Step, inline, inner, kernel, run_step
 from fastcmb.kernels.lanes import (
     LANES,
+    broadcast,
     count,
     highest,
     load,
-    load_many,
+    loader,
     lowest,
-    spread,
     store,
     total,
     where,
 )
-from fastcmb.kernels.memory import (
-    Pointer,
-    Record,
-    copy_bytes,
-    fill_bytes,
-    layout,
-    pointer,
-    record,
-    reserve,
-)
-from fastcmb.kernels.moments import MOMENTS, add_value, widen
+from fastcmb.kernels.layout import MOMENTS, widened
+from fastcmb.kernels.memory import Record, copy_bytes, fill_bytes, layout, pointer, record, reserve
 from fastcmb.kernels.numbers import numbers_at, open_numbers
 from fastcmb.kernels.vocabulary import VOCABULARY
 
-#: How a column is tallied.
-NUMBERS, CATEGORIES, SKIPPED = range(3)
+#: One column. Numbers have the ``step`` that adds a block of them. For categories, ``sums`` grows
+#: to hold a weight for each code and group. A column with neither is skipped.
+TALLY = layout("step is_categories sums")
 
-#: One column. For categories, ``sums`` grows to hold a weight for each code and group.
-TALLY = layout("sums kind sentinels n_sentinels")
-
-_FEW_GROUPS = 6  # up to here a vector pass for each group beats one scalar pass
+#: Up to this many groups, a vector pass for each beats one scalar pass.
+FEW_GROUPS = 6
 _FEW_CELLS = 64
 _BYTE_LANES = 64
-_MOMENTS_SIZE = MOMENTS.itemsize
+_load_bytes = loader(_BYTE_LANES)
+_widened = inline(widened)
 
 
-@inner
+@inline
+def _widen(moments: Record, low: float, high: float) -> None:
+    moments.low, moments.high, inside = _widened(moments.low, moments.high, low, high)
+    moments.varied |= inside
+
+
+@inline
+def _read_finite(cursor_at: int, index: int) -> None:
+    """Leave a block in ``cursor.numbers``. Infinity has no mean, so it becomes NaN."""
+    cursor = record(cursor_at, CURSOR, 0)
+    block = open_numbers(cursor_at, index)
+    bits = cursor.bits
+    values = pointer(cursor.numbers, np.float64)
+    for i in range(0, cursor.count, LANES):
+        x = numbers_at(block, bits, i)
+        store(values, i, x + (x - x))
+
+
+@inline
 def _add_group(cursor: Record, group: int, moments: Record) -> None:
-    rows, values = cursor.count, pointer(cursor.numbers, np.float64)
-    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+    rows = cursor.count
+    values = pointer(cursor.numbers, np.float64)
+    groups = pointer(cursor.groups, np.int32)
+    weights = pointer(cursor.weights, np.float64)
     start = 0
     while moments.weight == 0:  # the origin is one of the group's first values
         if start >= rows:
@@ -57,53 +67,76 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
             moments.origin = moments.low = moments.high = lowest(where(inside, x, np.inf))
             break
         start += LANES
-    mass = first = second = spread(0, np.float64)
-    lows, highs, origin = spread(np.inf, np.float64), spread(-np.inf, np.float64), moments.origin
+    mass = first = second = broadcast(0, np.float64)
+    lows = broadcast(np.inf, np.float64)
+    highs = broadcast(-np.inf, np.float64)
+    origin = moments.origin
     for i in range(start, rows, LANES):
-        x, weight = load(values, i), load(weights, i)
-        inside, step = (load(groups, i) == group) & (x == x), x - origin
+        x = load(values, i)
+        weight = load(weights, i)
+        inside = (load(groups, i) == group) & (x == x)
+        step = x - origin
         mass = where(inside, mass + weight, mass)
         first = where(inside, first + weight * step, first)
         second = where(inside, second + weight * step * step, second)
         lows = where(inside, where(x < lows, x, lows), lows)
         highs = where(inside, where(x > highs, x, highs), highs)
-    low, high = lowest(lows), highest(highs)
+    low = lowest(lows)
+    high = highest(highs)
     if low > high:
         return
     moments.weight += total(mass)
     moments.first += total(first)
     moments.second += total(second)
-    widen(moments, low, high)
+    _widen(moments, low, high)
     while (start < rows) & (moments.varied == 0):
         x = load(values, start)
         moments.varied = count((load(groups, start) == group) & (x > low) & (x < high))
         start += LANES
 
 
-@inner
-def _add_numbers(cursor: Record, index: int, tally: Record, n_groups: int, sums: int) -> None:
-    """Add a block to the moments, and leave it in ``cursor.numbers``."""
-    block = open_numbers(cursor, column_at(cursor, index), tally.sentinels, tally.n_sentinels)
-    bits, values = cursor.bits, pointer(cursor.numbers, np.float64)
-    for i in range(0, cursor.count, LANES):
-        x = numbers_at(block, bits, i)
-        store(values, i, x + (x - x))  # infinity has no mean, so it becomes NaN
-    if n_groups <= _FEW_GROUPS:
-        for group in range(n_groups):
-            _add_group(cursor, group, record(sums, MOMENTS, group))
-        return
-    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+@Step
+def add_few_groups(cursor_at: int, index: int, n_groups: int, moments: int) -> int:
+    """Add a block of numbers to the `MOMENTS` of each group in turn."""
+    _read_finite(cursor_at, index)
+    for group in range(n_groups):
+        _add_group(record(cursor_at, CURSOR, 0), group, record(moments, MOMENTS, group))
+    return 0
+
+
+@Step
+def add_many_groups(cursor_at: int, index: int, _n_groups: int, moments: int) -> int:
+    """Add each number of a block to the `MOMENTS` of its group."""
+    cursor = record(cursor_at, CURSOR, 0)
+    _read_finite(cursor_at, index)
+    values = pointer(cursor.numbers, np.float64)
+    groups = pointer(cursor.groups, np.int32)
+    weights = pointer(cursor.weights, np.float64)
     for i in range(cursor.count):
-        if values[i] == values[i]:
-            add_value(record(sums, MOMENTS, groups[i]), values[i], weights[i])
+        value = values[i]
+        if value != value:
+            continue
+        own = record(moments, MOMENTS, groups[i])
+        if own.weight == 0:
+            own.origin = own.low = own.high = value
+        elif (value < own.low) | (value > own.high) | (own.varied == 0):
+            _widen(own, value, value)
+        step = value - own.origin
+        own.weight += weights[i]
+        own.first += weights[i] * step
+        own.second += weights[i] * step * step
+    return 0
 
 
 @inner
-def _count(cursor: Record, n_codes: int, n_groups: int, weighted: bool, sums: Pointer) -> None:
+def _count(cursor: Record, n_codes: int, n_groups: int, weighted: bool, sums_at: int) -> None:
     """Add the block's ``cursor.codes`` to a ``codes x groups`` table of weights."""
-    rows, codes = cursor.count, pointer(cursor.codes, np.int32)
-    groups, weights = pointer(cursor.groups, np.int32), pointer(cursor.weights, np.float64)
+    rows = cursor.count
+    codes = pointer(cursor.codes, np.int32)
+    groups = pointer(cursor.groups, np.int32)
+    sums = pointer(sums_at, np.float64)
     if weighted or n_codes * n_groups > _FEW_CELLS:
+        weights = pointer(cursor.weights, np.float64)
         for i in range(rows):
             sums[codes[i] * n_groups + groups[i]] += weights[i]
         return
@@ -115,91 +148,93 @@ def _count(cursor: Record, n_codes: int, n_groups: int, weighted: bool, sums: Po
     for cell in range(n_codes * n_groups):
         hits = 0
         for i in range(0, rows, 2 * _BYTE_LANES):
-            hits += count(load_many(found, i, _BYTE_LANES) == cell)
-            hits += count(load_many(found, i + _BYTE_LANES, _BYTE_LANES) == cell)
+            hits += count(_load_bytes(found, i) == cell)
+            hits += count(_load_bytes(found, i + _BYTE_LANES) == cell)
         sums[cell] += hits
 
 
 @inline
-def _vocabulary_size(cursor: Record, index: int) -> int:
+def _n_codes(cursor: Record, index: int) -> int:
     return record(record(cursor.readers, READER, index).vocabulary, VOCABULARY, 0).size
 
 
 @kernel
 def tally_rows(
     cursor_at: int,
-    tallies: int,
-    groups: int,
-    n_groups: int,
-    weights: int,
-    masses: int,
-    moments: int,
-    picks_at: int,
-    n_picks: int,
-    sample_at: int,
+    tallies: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    moments: np.ndarray,
+    picks: np.ndarray,
+    sample: np.ndarray,
 ) -> None:
     """Add every row to the tallies, and copy the picked rows to a ``columns x picks`` sample.
 
-    ``groups`` holds an int32 for each row, and ``weights`` a float64 unless it is 0.
+    ``groups`` holds an int32 for each row, and ``weights`` a float64 unless it is empty.
     Each group's weight is added to ``masses``, and numbers to ``columns x groups`` `MOMENTS`.
     The sample has the codes of categories less one, so that missing is -1.
     """
-    cursor = record(cursor_at, CURSOR, 0)
-    picks, sample = pointer(picks_at, np.int64), pointer(sample_at, np.float64)
-    numbers, codes = pointer(cursor.numbers, np.float64), pointer(cursor.codes, np.int32)
+    cursor = open_cursor(cursor_at)
+    numbers = pointer(cursor.numbers, np.float64)
+    codes = pointer(cursor.codes, np.int32)
+    n_groups = len(masses)
+    weighted = len(weights) > 0
     for i in range(0, cursor.block, LANES):
-        store(pointer(cursor.weights, np.float64), i, spread(1, np.float64))
+        store(pointer(cursor.weights, np.float64), i, broadcast(1, np.float64))
     last = 0
     while next_block(cursor):
-        copy_bytes(cursor.groups, groups + 4 * cursor.done, 4 * cursor.count)
-        if weights:
-            copy_bytes(cursor.weights, weights + 8 * cursor.done, 8 * cursor.count)
+        done = cursor.done
+        if done + cursor.count > len(groups):
+            raise ValueError("the table has more rows than labels")
+        copy_bytes(cursor.groups, groups.ctypes.data + 4 * done, 4 * cursor.count)
+        if weighted:
+            copy_bytes(cursor.weights, weights.ctypes.data + 8 * done, 8 * cursor.count)
         fill_bytes(cursor.codes, 0, 4 * cursor.count)
-        _count(cursor, np.int64(1), n_groups, weights != 0, pointer(masses, np.float64))
+        _count(cursor, np.int64(1), n_groups, weighted, np.int64(masses.ctypes.data))
         first = last
-        while last < n_picks and picks[last] < cursor.done + cursor.count:
+        while last < len(picks) and picks[last] < done + cursor.count:
             last += 1
-        for j in range(cursor.n_columns):
-            tally = record(tallies, TALLY, j)
-            if tally.kind == NUMBERS:
-                _add_numbers(cursor, j, tally, n_groups, moments + _MOMENTS_SIZE * n_groups * j)
-            elif tally.kind == CATEGORIES:
-                read_codes(cursor, j, codes)
-                n_codes = _vocabulary_size(cursor, j)
+        for j in range(len(tallies)):
+            tally = tallies[j]
+            is_categories = tally.is_categories
+            if is_categories:
+                read_column(cursor_at, j, cursor.codes)
+                n_codes = _n_codes(cursor, j)
                 tally.sums = reserve(tally.sums, 8 * n_codes * n_groups)
-                _count(cursor, n_codes, n_groups, weights != 0, pointer(tally.sums, np.float64))
-            if last - first == cursor.count and tally.kind == NUMBERS:
-                copy_bytes(sample_at + 8 * (j * n_picks + first), cursor.numbers, 8 * cursor.count)
-                continue
-            pick, done, is_number = first, cursor.done, tally.kind == NUMBERS
+                _count(cursor, n_codes, n_groups, weighted, tally.sums)
+            elif tally.step:
+                run_step(tally.step, cursor_at, j, n_groups, moments[j].ctypes.data)
+            pick = first
             while pick < last:
                 row = picks[pick] - done
-                sample[j * n_picks + pick] = numbers[row] if is_number else codes[row] - 1
+                sample[j, pick] = codes[row] - 1 if is_categories else numbers[row]
                 pick += 1
 
 
 @kernel
-def copy_counts(cursor_at: int, tallies: int, n_groups: int, out: int) -> None:
-    """Write the weights of every column's categories in turn, without the blank's."""
-    cursor = record(cursor_at, CURSOR, 0)
-    for j in range(cursor.n_columns):
-        tally = record(tallies, TALLY, j)
-        if tally.sums:
-            size = 8 * n_groups * (_vocabulary_size(cursor, j) - 1)
-            copy_bytes(out, tally.sums + 8 * n_groups, size)
-            out += size
+def copy_counts(cursor_at: int, tallies: np.ndarray, out: np.ndarray) -> None:
+    """Write the weights by group of every column's categories in turn, without the blank's."""
+    n_groups = out.shape[1]
+    done = 0
+    for j in range(len(tallies)):
+        if tallies[j].sums:
+            size = 8 * n_groups * (_n_codes(record(cursor_at, CURSOR, 0), j) - 1)
+            copy_bytes(out.ctypes.data + done, tallies[j].sums + 8 * n_groups, size)
+            done += size
 
 
 @kernel
-def code_rows(cursor_at: int, out: int) -> int:
+def code_rows(cursor_at: int, out: np.ndarray) -> int:
     """Write one column's int32 codes, less one so that missing is -1; count the missing."""
-    cursor, gaps = record(cursor_at, CURSOR, 0), 0
+    cursor = open_cursor(cursor_at)
     codes = pointer(cursor.codes, np.int32)
+    gaps = 0
     while next_block(cursor):
-        read_codes(cursor, np.int64(0), codes)
+        read_column(cursor_at, np.int64(0), cursor.codes)
         gaps -= -cursor.count % LANES  # the padding reads as missing
         for i in range(0, cursor.count, LANES):
             gaps += count(load(codes, i) == 0)
             store(codes, i, load(codes, i) - 1)
-        copy_bytes(out + 4 * cursor.done, cursor.codes, 4 * cursor.count)
+        copy_bytes(out.ctypes.data + 4 * cursor.done, cursor.codes, 4 * cursor.count)
     return gaps

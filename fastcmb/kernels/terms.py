@@ -1,65 +1,102 @@
-"""Per-term results from bins: each term's points, or the terms that rank highest."""
+"""From bins to each term's cells, and from those to explanations."""
 
 import numpy as np
 
-from fastcmb.kernels.cursor import BLOCK, CURSOR, next_block
-from fastcmb.kernels.jit import kernel
-from fastcmb.kernels.lanes import LANES, load, store, where
-from fastcmb.kernels.layout import PLAN
+from fastcmb.kernels.bins import read_bins
+from fastcmb.kernels.cursor import CURSOR, ROW, next_block, open_cursor
+from fastcmb.kernels.jit import Step, inline, kernel, run_step
+from fastcmb.kernels.lanes import LANES, Vector, load, store, where
+from fastcmb.kernels.layout import AXIS, TERM
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import copy_bytes, fill_bytes, layout, pointer, record
-from fastcmb.kernels.score import ROW, read_bins
+from fastcmb.kernels.memory import Pointer, copy_bytes, fill_bytes, layout, pointer, record
 
-#: A term. Each feature has a map, of one int32 a bin, whose entries add up to a cell; the cell's
-#: value is in ``values``. ``second`` is -1 for a term over one feature.
-TERM = layout("first first_map first_size second second_map second_size values size")
+#: Where a table's arrays are, and the steps that its terms need; those that none needs are 0.
+#: A cursor's ``slots`` has an int32 `ROW` for each of ``n_slots``, and then the kernel's own.
+TABLE = layout(
+    "binner terms n_terms axes maps values outputs n_slots add_offsets add_points add_few_cuts"
+)
+
+
+@Step
+def add_offsets(cursor_at: int, table_at: int, index: int, out: int) -> int:
+    """Write a term's cells: the sums of its axes' offsets."""
+    cursor = record(cursor_at, CURSOR, 0)
+    table = record(table_at, TABLE, 0)
+    term = record(table.terms, TERM, index)
+    cells = pointer(out, np.int32)
+    fill_bytes(out, 0, 4 * (cursor.count + LANES))
+    for a in range(term.first_axis, term.first_axis + term.n_axes):
+        axis = record(table.axes, AXIS, a)
+        bins = pointer(cursor.slots + 4 * ROW * axis.slot, np.int32)
+        offsets = pointer(table.maps + 4 * axis.map, np.int32)
+        stride = axis.stride
+        n_bins = axis.n_bins
+        if axis.map < 0:
+            for i in range(0, cursor.count, LANES):
+                store(cells, i, load(cells, i) + load(bins, i) * stride)
+        else:
+            for i in range(0, cursor.count, LANES):
+                store(cells, i, load(cells, i) + lookup(offsets, load(bins, i), n_bins))
+    return 0
+
+
+@inline
+def cells_of(cursor_at: int, table_at: int, index: int) -> int:
+    """Read the bins that no earlier term has; return the address of the term's int32 cells."""
+    cursor = record(cursor_at, CURSOR, 0)
+    table = record(table_at, TABLE, 0)
+    term = record(table.terms, TERM, index)
+    for a in range(term.first_axis, term.first_axis + term.n_axes):
+        axis = record(table.axes, AXIS, a)
+        bins = cursor.slots + 4 * ROW * axis.slot
+        if axis.reads:
+            read_bins(cursor_at, table.binner, axis.feature, bins)
+        if (term.n_axes == 1) & (axis.map < 0):
+            return bins
+    run_step(table.add_offsets, cursor_at, table_at, index, cursor.codes)
+    return cursor.codes
 
 
 @kernel
-def term_rows(
-    cursor_at: int,
-    plan_at: int,
-    terms: int,
-    n_terms: int,
-    scratch: int,
-    top: int,
-    out: int,
-    stride: int,
-) -> None:
-    """Write each term's float64 value or, with ``top``, the ``top`` largest int32 values.
-
-    ``scratch`` has an int32 `ROW` for each feature and each place in the top. Consecutive results
-    are ``stride`` bytes apart in ``out``.
-    """
-    cursor, plan = record(cursor_at, CURSOR, 0), record(plan_at, PLAN, 0)
-    best_at = scratch + 4 * ROW * plan.n_features
-    bins, best = pointer(scratch, np.int32), pointer(best_at, np.int32)
+def explain_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int) -> None:
+    """Write each term's float64 value to ``terms x rows``, from a row on."""
+    cursor = open_cursor(cursor_at)
+    table = record(table_at, TABLE, 0)
+    found = pointer(cursor.weights, np.float64)
     while next_block(cursor):
-        rows = cursor.count
-        for j in range(plan.n_features):
-            read_bins(cursor, plan, j, pointer(scratch + 4 * ROW * j, np.int32))
-        for place in range(top):
-            fill_bytes(best_at + 4 * ROW * place, 0, 4 * BLOCK)
-        for t in range(n_terms):
-            term = record(terms, TERM, t)
-            for i in range(0, rows, LANES):
-                found = load(bins, ROW * term.first + i)
-                cells = lookup(pointer(term.first_map, np.int32), found, term.first_size)
-                if term.second >= 0:
-                    found = load(bins, ROW * term.second + i)
-                    cells = cells + lookup(
-                        pointer(term.second_map, np.int32), found, term.second_size
-                    )
-                if not top:
-                    points = lookup(pointer(term.values, np.float64), cells, term.size)
-                    store(pointer(cursor.numbers, np.float64), i, points)
-                    continue
-                rank = lookup(pointer(term.values, np.int32), cells, term.size)
-                for place in range(top):
-                    held = load(best, ROW * place + i)
-                    store(best, ROW * place + i, where(rank > held, rank, held))
-                    rank = where(rank > held, held, rank)
-            if not top:
-                copy_bytes(out + t * stride + 8 * cursor.done, cursor.numbers, 8 * rows)
-        for place in range(top):
-            copy_bytes(out + place * stride + 4 * cursor.done, best_at + 4 * ROW * place, 4 * rows)
+        for t in range(table.n_terms):
+            term = record(table.terms, TERM, t)
+            cells = pointer(cells_of(cursor_at, table_at, t), np.int32)
+            values = pointer(table.values + 8 * term.start, np.float64)
+            for i in range(0, cursor.count, LANES):
+                store(found, i, lookup(values, load(cells, i), term.n_cells))
+            target = out[t, first_row + cursor.done :].ctypes.data
+            copy_bytes(target, cursor.weights, 8 * cursor.count)
+
+
+@inline
+def _keep_largest(best: Pointer, top: int, i: int, ranks: Vector) -> None:
+    for place in range(top):
+        held = load(best, ROW * place + i)
+        store(best, ROW * place + i, where(ranks > held, ranks, held))
+        ranks = where(ranks > held, held, ranks)
+
+
+@kernel
+def rank_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int) -> None:
+    """Write each row's largest int32 values to ``top x rows``; it needs ``top`` more slots."""
+    cursor = open_cursor(cursor_at)
+    table = record(table_at, TABLE, 0)
+    best = cursor.slots + 4 * ROW * table.n_slots
+    while next_block(cursor):
+        fill_bytes(best, 0, 4 * ROW * len(out))
+        for t in range(table.n_terms):
+            term = record(table.terms, TERM, t)
+            cells = pointer(cells_of(cursor_at, table_at, t), np.int32)
+            values = pointer(table.values + 4 * term.start, np.int32)
+            for i in range(0, cursor.count, LANES):
+                ranks = lookup(values, load(cells, i), term.n_cells)
+                _keep_largest(pointer(best, np.int32), len(out), i, ranks)
+        for place in range(len(out)):
+            target = out[place, first_row + cursor.done :].ctypes.data
+            copy_bytes(target, best + 4 * ROW * place, 4 * cursor.count)

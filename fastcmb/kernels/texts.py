@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcmb.kernels.cursor import BLOCK, INT32, INT64, LARGE_STRING, STRING_VIEW, smaller
+from fastcmb.kernels.cursor import BLOCK, INT32, INT64, LARGE_STRING, STRING_VIEW
 from fastcmb.kernels.jit import inline, inner
 from fastcmb.kernels.lanes import (
     LANES,
@@ -17,7 +17,7 @@ from fastcmb.kernels.lanes import (
     where,
 )
 from fastcmb.kernels.lookups import WINDOW, gather, has_windows, lookup, windows_of, words_in
-from fastcmb.kernels.memory import Pointer, Record, copy_bytes, pointer, prefetch
+from fastcmb.kernels.memory import Pointer, Record, copy_bytes, pointer, prefetch, smaller
 from fastcmb.kernels.numbers import read_validity
 
 _INLINE = 12  # a string view holds this many bytes itself
@@ -40,12 +40,16 @@ def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, 
 
     Returns the extent of the buffer that holds the short texts.
     """
-    starts, lengths = pointer(cursor.starts, np.int64), pointer(cursor.lengths, np.int64)
-    first, end, bits = column.offset + start, column.offset + column.length, cursor.bits
+    starts = pointer(cursor.starts, np.int64)
+    lengths = pointer(cursor.lengths, np.int64)
+    first = column.offset + start
+    end = column.offset + column.length
+    bits = cursor.bits
     data = column.data
     read_validity(cursor, column, start, rows)
     if column.stored == STRING_VIEW:
-        n_buffers, buffers = column.buffers, column.text
+        n_buffers = column.buffers
+        buffers = column.text
         if n_buffers <= SMALL_TABLE:
             buffers = cursor.raw + 16 * LANES
             copy_bytes(buffers, column.text, 8 * n_buffers)
@@ -54,7 +58,8 @@ def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, 
             heads, places = load_pairs(_loadable(cursor, views, rows - i, 16, 0))
             # A null's view may hold anything, so it must not pick a buffer.
             spans = where(load_bits(bits, i), heads & _LOW, 0)
-            begins, outside = lane_numbers() * 16 + (views + 4), spans > _INLINE
+            begins = lane_numbers() * 16 + (views + 4)
+            outside = spans > _INLINE
             if count(outside):
                 own = lookup(
                     pointer(buffers, np.int64), where(outside, places & _LOW, 0), n_buffers
@@ -63,8 +68,10 @@ def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, 
             store(starts, i, begins)
             store(lengths, i, spans)
         return data, data + 16 * end
-    wide, text = column.stored == LARGE_STRING, column.text
-    stored, size = INT64 if wide else INT32, 8 if wide else 4
+    wide = column.stored == LARGE_STRING
+    text = column.text
+    stored = INT64 if wide else INT32
+    size = 8 if wide else 4
     for i in range(0, rows, LANES):
         offsets = _loadable(cursor, data + size * (first + i), rows - i, size, 1)
         begins = load_as(stored, offsets, 0, np.int64)
@@ -98,7 +105,8 @@ def load_words(
     Nothing outside a buffer is read, so this fails, and returns False, at the very start of one.
     """
     low, high = extent
-    first, second = starts[i], starts[i + LANES // 2]
+    first = starts[i]
+    second = starts[i + LANES // 2]
     offsets = begins - windows_of(first, second)
     if (
         has_windows()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeVar, dataclass_transform
@@ -11,21 +12,26 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
+from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Source, locate, open_source
-from fastcmb.columns.kinds import Findings
-from fastcmb.columns.summary import Summary, combine
-from fastcmb.columns.survey import feature_names
 from fastcmb.kernels.threads import check_n_jobs
+from fastcmb.statistics.inference import Findings
+from fastcmb.statistics.profile import profile_of
+from fastcmb.statistics.summary import Summary, combine
+from fastcmb.statistics.survey import feature_names
+from fastcmb.table.parts import Term, on_grid
 from fastcmb.table.vote_table import VoteTable
 
 Estimator = TypeVar("Estimator")
 
+#: With this many rows for each class, one that has a single row is surely a stray.
+_ROWS_A_CLASS = 15
+
 
 def check_range(name: str, value: Any, low: float, high: float, optional: bool = False) -> None:
     """Refuse an argument that is not a number from ``low`` to ``high``."""
-    if not (value is None and optional) and not (
-        isinstance(value, Real) and low <= float(value) <= high
-    ):
+    is_inside = isinstance(value, Real) and low <= float(value) <= high
+    if not is_inside and not (value is None and optional):
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
 
 
@@ -42,11 +48,16 @@ class _FeatureArguments(BaseEstimator):
     numeric: Sequence[Any] | None = None
     missing_values: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None
     exact_categories: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
     n_jobs: int | None = None
 
 
 class TableInput(_FeatureArguments):
     """An estimator that takes raw tables and the feature arguments, and remembers the columns."""
+
+    #: It reads Arrow tables by the column rules, so it needs no table of the caller's own kind.
+    reads_any_table = True
 
     n_features_in_: int
     feature_names_in_: np.ndarray
@@ -94,13 +105,11 @@ class TableInput(_FeatureArguments):
 def with_threads(model: Any, count: int) -> Any:
     """Clone any estimator, held to ``count`` threads."""
     model = clone(model)
-    inner = (
-        value
-        for value in model.get_params().values()
-        if hasattr(value, "get_params") and not isinstance(value, type)
-    )
+    values = model.get_params().values()
+    inner = (own for own in values if hasattr(own, "get_params") and not isinstance(own, type))
     for part in (model, *inner):
-        library, settings = type(part).__module__.partition(".")[0], part.get_params(deep=False)
+        library = type(part).__module__.partition(".")[0]
+        settings = part.get_params(deep=False)
         if library == "catboost":
             part.set_params(thread_count=count)
         elif "n_jobs" in settings and (settings["n_jobs"] is not None or library != "sklearn"):
@@ -127,8 +136,21 @@ def target_name(y: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
+def _with_stand_in(term: Term, j: int, feature: Feature, category: int) -> Term:
+    """Give a feature's missing values the points of the category that they stand for."""
+    if j not in term.features:
+        return term
+    groups = [group.copy() for group in term.groups]
+    own = groups[term.features.index(j)]
+    own[feature.missing_bin] = own[feature.bins_by_code[category]]
+    return Term(term.features, term.points, tuple(groups))
+
+
 class TableClassifier(ClassifierMixin, TableInput):
     """A classifier whose fitted state is a `VoteTable`."""
+
+    #: Once fitted, it has a ``table_``.
+    writes_table = True
 
     table_: VoteTable
     classes_: np.ndarray
@@ -138,25 +160,72 @@ class TableClassifier(ClassifierMixin, TableInput):
     def __sklearn_is_fitted__(self) -> bool:
         return "table_" in vars(self)
 
-    def _about(self, summary: Summary, findings: Findings) -> dict[str, Any]:
-        """Return the fields of a table that do not depend on the learner."""
+    def _positive_of(self, summary: Summary) -> int:
+        """Check the classes, and return the position of the positive one."""
         labels.require_two(summary.labels)
         check_range("threshold", self.threshold, 0, 1, optional=True)
-        return {
-            "classes": tuple(summary.labels),
-            "positive": summary.labels[
-                labels.positive_index(summary.labels, summary.masses, self.positive)
-            ],
-            "threshold": self.threshold,
-            "columns": summary.names,
-            "stray_words": findings.stray_words,
-        }
+        return labels.positive_index(summary.labels, summary.masses, self.positive)
+
+    def _refuse_strays(self, summary: Summary) -> None:
+        """Never fit a class of one row silently: it is usually a note or a typing slip."""
+        strays = [
+            label for label, rows in zip(summary.labels, summary.counts, strict=True) if rows == 1
+        ]
+        if not strays or len(summary.labels) < 2:
+            return
+        problem = f"the class {strays[0]!r} has just one row"
+        if self.positive is None and summary.rows >= _ROWS_A_CLASS * len(summary.labels):
+            raise ValueError(
+                f"{problem}; remove that row if it is no customer's, or name the positive class "
+                "to fit it anyway"
+            )
+        warnings.warn(problem, stacklevel=3)
+
+    def _set_table(
+        self,
+        summary: Summary,
+        findings: Findings,
+        features: Sequence[Feature],
+        terms: Sequence[Term],
+        base: np.ndarray,
+        y: Any,
+        lift: np.ndarray | None = None,
+        **fields: Any,
+    ) -> None:
+        """Complete a learner's features and terms with their profile, as ``table_``."""
+        by_name = {column.spec.name: column for column in findings.columns}
+        columns = [by_name[feature.name] for feature in features]
+        for j, column in enumerate(columns):
+            if column.stand_in is not None:
+                terms = [_with_stand_in(term, j, features[j], column.stand_in) for term in terms]
+        positive = self._positive_of(summary)
+        profile = None
+        if summary.samples:
+            is_logistic = fields["link"] == "logistic"
+            profile = profile_of(
+                summary, columns, features, terms, on_grid(base), is_logistic, positive, lift
+            )
+        self.table_ = VoteTable(
+            classes=tuple(summary.labels),
+            positive=summary.labels[positive],
+            base=base,
+            features=tuple(features),
+            terms=tuple(terms),
+            threshold=self.threshold,
+            columns=tuple(summary.names),
+            left_out=findings.left_out,
+            stray_words=findings.stray_words,
+            profile=profile,
+            target=target_name(y),
+            **fields,
+        )
+        self.specs_ = findings.specs
+        self.classes_ = labels.class_array(summary.labels, y)
 
     def _score(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        scores = self.table_.score(
-            self._check_width(X), device=getattr(self, "device", "cpu"), n_jobs=self.n_jobs
-        )
+        device = getattr(self, "device", "cpu")
+        scores = self.table_.score(self._check_width(X), device=device, n_jobs=self.n_jobs)
         return scores if isinstance(scores, np.ndarray) else scores.copy_to_host()
 
     def predict_proba(self, X: Any) -> np.ndarray:

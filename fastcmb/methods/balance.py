@@ -7,7 +7,9 @@ from fastcmb.extras import need
 
 def hold_out(truth: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Split rows class by class. Each side gets some of every class."""
-    random, kept, held = np.random.default_rng(seed), [], []
+    random = np.random.default_rng(seed)
+    kept = []
+    held = []
     for k in np.unique(truth):
         rows = random.permutation(np.flatnonzero(truth == k))
         if len(rows) < 2:

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import Frame
-from fastcmb.columns.kinds import decide_kinds
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.survey import batches_of, survey
 from fastcmb.learners.base import TableInput, by_class, estimator
 from fastcmb.methods.preparation import Preparation
+from fastcmb.statistics.inference import infer
+from fastcmb.statistics.survey import batches_of, survey
 
 
 @estimator
@@ -32,17 +32,17 @@ class Prepared(_Seeded):
     def _prepare(self, X: Any, y: Any) -> tuple[list[Frame], np.ndarray]:
         """Fit the preparation; return the features' frames, and each row's class position."""
         source, names = self._open_training(X, y)
-        options, batches = FeatureOptions.of(self, names), list(batches_of(source, names, y, None))
+        options = FeatureOptions.of(self, names)
+        batches = list(batches_of(source, names, y, None))
         summary = by_class(survey(batches, options, self.n_jobs, sample_rows=0))
         labels.require_two(summary.labels)
-        findings = decide_kinds(summary, options)
-        self.preparation_, self.left_out_ = (
-            Preparation(summary, findings, options.exact),
-            findings.left_out,
-        )
+        findings = infer(summary, options)
+        self.preparation_ = Preparation(summary, findings)
+        self.left_out_ = findings.left_out
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
-        positions, coder = {name: j for j, name in enumerate(names)}, labels.LabelCoder()
+        positions = {name: j for j, name in enumerate(names)}
+        coder = labels.LabelCoder()
         frames = [
             batch.frame.select([positions[name] for name in self.preparation_.names])
             for batch in batches

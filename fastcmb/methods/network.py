@@ -90,7 +90,8 @@ def train(
 ) -> tuple[dict[str, np.ndarray], list[dict[str, float]]]:
     """Train by an `XmCNNClassifier`'s settings; return the best weights, and the history."""
     device = settings.device
-    random, network = torch.Generator(device).manual_seed(seed), network.to(device)
+    random = torch.Generator(device).manual_seed(seed)
+    network = network.to(device)
     (x, y), (held_x, held_y) = (
         [torch.tensor(array, device=device) for array in part] for part in (rows, held)
     )
@@ -122,7 +123,9 @@ def train(
 
     size = min(settings.batch_size, max(len(x) // 32, 16))  # small data still gets steps enough
     history: list[dict[str, float]] = []
-    best, best_epoch, kept = math.inf, 0, {}
+    best = math.inf
+    best_epoch = 0
+    kept = {}
     for epoch in range(settings.max_epochs):
         for batch in torch.randperm(len(x), generator=random, device=device).split(size):
             loss = functional.cross_entropy(network(x[batch], drop), y[batch])
@@ -147,14 +150,11 @@ def train(
         if settings.verbose:
             print(f"epoch {epoch + 1}: validation loss {found:.4f}", file=sys.stderr, flush=True)
         if found < best:
-            best, best_epoch, kept = (
-                found,
-                epoch,
-                {
-                    name: weights.cpu().numpy().copy()
-                    for name, weights in network.state_dict().items()
-                },
-            )
+            best = found
+            best_epoch = epoch
+            kept = {
+                name: weights.cpu().numpy().copy() for name, weights in network.state_dict().items()
+            }
         elif epoch - best_epoch >= settings.patience:
             break
     return kept, history

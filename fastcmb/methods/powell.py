@@ -46,7 +46,7 @@ class PowellVotingClassifier(PreparedClassifier):
         After resampling, calibrate each member on its out-of-fold predictions.
     cv : int, default=3
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
 
     Attributes
@@ -80,7 +80,9 @@ class PowellVotingClassifier(PreparedClassifier):
         if self.method not in ("powell", "nelder-mead"):
             raise ValueError(f"method must be 'powell' or 'nelder-mead', not {self.method!r}")
         check_range("cv", self.cv, 2, 100)
-        matrix, members, count = self._dummies(*frames), self._members(seed), len(self.classes_)
+        matrix = self._dummies(*frames)
+        members = self._members(seed)
+        count = len(self.classes_)
         if (fewest := np.bincount(truth).min()) < 2:
             raise ValueError(
                 f"out-of-fold predictions need 2 rows of every class, but one has {fewest} sample"

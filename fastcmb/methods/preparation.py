@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastcmb.columns.frames import Frame
-from fastcmb.columns.kinds import ORDINAL, Findings
-from fastcmb.columns.scanner import parts_of
-from fastcmb.columns.summary import Summary
-from fastcmb.kernels.moments import add_values, overall
-from fastcmb.table.parts import Feature
-from fastcmb.table.vote_table import VoteTable
+from fastcmb.columns.binner import Binner
+from fastcmb.columns.features import Feature
+from fastcmb.columns.frames import Frame, parts_of
+from fastcmb.columns.spec import ORDINAL
+from fastcmb.statistics import moments
+from fastcmb.statistics.inference import Findings
+from fastcmb.statistics.summary import Summary
 
 #: A category gets a dummy column if it is among this many commonest.
 MOST_DUMMIES = 64
@@ -26,41 +26,32 @@ class Preparation:
     and the codes of other categories.
     """
 
-    def __init__(self, summary: Summary, findings: Findings, exact: bool) -> None:
-        features = tuple(Feature.of(column, exact) for column in findings.columns)
-        self._reader = VoteTable(
-            (0, 1), 1, "identity", np.zeros(1), features, (), columns=summary.names
-        )
-        self.columns, self.names = self._reader.columns, self._reader.feature_names
-        self._ordinal = {
-            j: len(column.categories)
-            for j, column in enumerate(findings.columns)
-            if column.kind == ORDINAL
-        }
+    def __init__(self, summary: Summary, findings: Findings) -> None:
+        columns = findings.columns
+        self._binner = Binner(list(map(Feature.finest, findings.specs)), summary.names)
+        self.names = self._binner.names
+        self._ordinal = {j: len(c.weights) for j, c in enumerate(columns) if c.spec.kind == ORDINAL}
         self.numbers = [
-            j
-            for j, column in enumerate(findings.columns)
-            if not column.categories or j in self._ordinal
+            j for j, c in enumerate(columns) if not len(c.weights) or j in self._ordinal
         ]
-        self.categories = sorted(set(range(len(features))) - set(self.numbers))
+        self.categories = sorted(set(range(len(columns))) - set(self.numbers))
         self.means, self.deviations, gaps = np.zeros((3, len(self.numbers)))
-        moments = findings.moments.copy()
-        for j, levels in self._ordinal.items():
-            add_values(moments[j], np.arange(levels, dtype=float), findings.weights_of(j))
-        for i, whole in enumerate(overall(moments)[self.numbers]):
-            column = findings.columns[self.numbers[i]]
+        for i, j in enumerate(self.numbers):
+            own = columns[j].moments[None]
+            if j in self._ordinal:
+                own = moments.of_values(np.arange(float(self._ordinal[j])), columns[j].weights)
+            (whole,) = moments.overall(own)
             step = whole["first"] / whole["weight"]
-            self.means[i], self.deviations[i] = (
-                whole["origin"] + step,
-                np.sqrt(max(whole["second"] / whole["weight"] - step**2, 0)) or 1,
-            )
+            self.means[i] = whole["origin"] + step
+            self.deviations[i] = np.sqrt(max(whole["second"] / whole["weight"] - step**2, 0)) or 1
             gaps[i] = whole["weight"] < summary.masses.sum()
             if not np.isfinite(self.deviations[i]):
-                raise ValueError(f"column {column.name!r} holds values too large to square")
+                raise ValueError(f"column {self.names[j]!r} holds values too large to square")
         self._flagged = [j for j, gap in zip(self.numbers, gaps, strict=True) if gap]
-        self._dummies, shares = [], []
+        self._dummies = []
+        shares = []
         for j in self.categories:
-            weights = findings.weights_of(j).sum(1) / summary.masses.sum()
+            weights = columns[j].weights.sum(1) / summary.masses.sum()
             common = np.sort(np.argsort(-weights, kind="stable")[:MOST_DUMMIES])
             self._dummies += [(j, code) for code in common.tolist()]
             shares += weights[common].tolist()
@@ -73,17 +64,12 @@ class Preparation:
     def blocks(self, X: Any, width: int = 0) -> Iterator[Frame]:
         """Yield a table in parts small enough to widen to ``width`` more columns."""
         step = max(_BLOCK_CELLS // (len(self.owners) + width + 1), 256)
-        for frame in self._reader.frames(X)[0]:
+        for frame in self._binner.typed(self._binner.frames(X)[0]):
             yield from parts_of(frame, step)
 
     def values(self, frames: Sequence[Frame], n_jobs: int | None) -> np.ndarray:
         """Read frames that hold the features in order."""
-        values = np.hstack(
-            [
-                np.empty((len(self.names), 0)),
-                *(self._reader.engine.values(frame, n_jobs) for frame in frames),
-            ]
-        ).T
+        values = self._binner.values(frames, n_jobs).T
         for j, levels in self._ordinal.items():
             values[values[:, j] >= levels, j] = np.nan
         return values

@@ -20,7 +20,8 @@ class Responses:
     def __init__(
         self, preparation: Preparation, values: np.ndarray, truth: np.ndarray, n_classes: int
     ) -> None:
-        self._preparation, self._n_classes = preparation, n_classes
+        self._preparation = preparation
+        self._n_classes = n_classes
         self._encoders = []
         if preparation.categories:  # a class's probability is the smoothed mean of its indicator
             codes = values[:, preparation.categories]
@@ -78,7 +79,7 @@ class ResponseEncoder(TransformerMixin, Prepared):
     ----------
     cv : int, default=5
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
     """
 

@@ -28,7 +28,7 @@ class BootstrapStackingClassifier(PreparedClassifier):
     min_samples_leaf : int or float, default=0.002
         The smallest leaf, as a count or as a share of the trees' half.
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
 
     Attributes
@@ -46,7 +46,8 @@ class BootstrapStackingClassifier(PreparedClassifier):
         return self.n_estimators * (len(self.classes_) - 1)
 
     def _fit(self, frames: Sequence[Frame], truth: np.ndarray, seed: int) -> None:
-        values, (first, second) = self._values(*frames), hold_out(truth, 0.5, seed)
+        values = self._values(*frames)
+        (first, second) = hold_out(truth, 0.5, seed)
         self._responses = Responses(
             self.preparation_, values[first], truth[first], len(self.classes_)
         )
@@ -62,7 +63,8 @@ class BootstrapStackingClassifier(PreparedClassifier):
             _for_trees(self._responses.cross_fitted(values[first], truth[first], 5, seed)),
             truth[first],
         ).estimators_
-        votes, truth = self._votes(values[second]), truth[second]
+        votes = self._votes(values[second])
+        truth = truth[second]
 
         def loss(strength: float) -> float:
             train, held = hold_out(truth, 0.25, seed)

@@ -31,7 +31,7 @@ class SubsetVotingClassifier(PreparedClassifier):
     validation_fraction : float, default=0.15
         The share of rows that no member is fitted on.
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
 
     Attributes
@@ -57,7 +57,8 @@ class SubsetVotingClassifier(PreparedClassifier):
         check_range("validation_fraction", self.validation_fraction, 0.01, 0.5)
         if self.scoring not in ("f1", "log_loss"):
             raise ValueError(f"scoring must be 'f1' or 'log_loss', not {self.scoring!r}")
-        matrix, count = self._dummies(*frames), len(self.classes_)
+        matrix = self._dummies(*frames)
+        count = len(self.classes_)
         train, held = hold_out(truth, self.validation_fraction, seed)
         self.estimators_ = {
             name: fit_member(member, matrix[train], truth[train], seed, self.n_jobs)

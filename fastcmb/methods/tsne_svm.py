@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
-from fastcmb.columns.frames import Frame
-from fastcmb.columns.scanner import parts_of
+from fastcmb.columns.frames import Frame, parts_of
 from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import LANES
-from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.placement import TILE, place_rows, rbf_sums
 from fastcmb.learners.base import check_range, estimator
 from fastcmb.learners.scorecard.classifier import ScorecardClassifier
@@ -45,7 +43,7 @@ class TSNESVMClassifier(PreparedClassifier):
         The SVM's, on the standardised embedding.
     n_neighbors : int, default=10
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
 
     Attributes
@@ -81,7 +79,8 @@ class TSNESVMClassifier(PreparedClassifier):
             if len(truth) > _MOST_ROWS
             else np.arange(len(truth))
         )
-        values, truth = self._sampled(frames, rows), truth[rows]
+        values = self._sampled(frames, rows)
+        truth = truth[rows]
         train, held = hold_out(truth, _CALIBRATION_SHARE, seed)
         self._scorecard = None
         if self.features == "points" and values.shape[1]:
@@ -97,28 +96,24 @@ class TSNESVMClassifier(PreparedClassifier):
                 for k, count in enumerate(counts)
             ]
         )
-        chosen = random.permutation(
-            chosen
-        )  # equally near rows are taken in order, so mix the classes
-        known, self.embedded_classes_ = self._space(values[chosen]), truth[chosen]
+        chosen = random.permutation(chosen)  # equally near rows are taken in order
+        known = self._space(values[chosen])
+        self.embedded_classes_ = truth[chosen]
         self._embed(known, random)
-        tiles = np.resize(known, (-(-len(known) // TILE) * TILE, known.shape[1]))
-        self._tiles = np.ascontiguousarray(tiles.reshape(-1, TILE, known.shape[1]).swapaxes(1, 2))
+        tiles = np.resize(known, (-(-len(known) // TILE), TILE, known.shape[1]))
+        self._tiles = np.ascontiguousarray(tiles.swapaxes(1, 2)).reshape(len(tiles), -1)
         self._machines = []
         for k in range(len(self.classes_) == 2, len(self.classes_)):
             svm = SVC(C=self.C, gamma=self.gamma).fit(self.embedding_, self.embedded_classes_ == k)
             vectors = np.vstack([svm.support_vectors_.T, svm.dual_coef_])
-            self._machines.append(
-                (
-                    np.ascontiguousarray(np.pad(vectors, [(0, 0), (0, -vectors.shape[1] % LANES)])),
-                    svm.intercept_[0],
-                )
-            )
+            vectors = np.pad(vectors, [(0, 0), (0, -vectors.shape[1] % LANES)])
+            self._machines.append((np.ascontiguousarray(vectors), svm.intercept_[0]))
         self._calibration = Calibration(self.margins(self._place(values[held])), truth[held])
 
     def _sampled(self, frames: Sequence[Frame], rows: np.ndarray) -> np.ndarray:
         """Read some rows, a block at a time."""
-        parts, done = [], 0
+        parts = []
+        done = 0
         for block in (part for frame in frames for part in parts_of(frame, 1 << 16)):
             first, last = np.searchsorted(rows, [done, done + block.num_rows])
             parts.append(self._values(block)[rows[first:last] - done])
@@ -134,23 +129,15 @@ class TSNESVMClassifier(PreparedClassifier):
             table.explain(values, label=label, n_jobs=self.n_jobs)
             for label in (table.classes if len(table.base) > 1 else [None])
         ]
-        return np.ascontiguousarray(
-            np.stack(
-                [
-                    column.to_numpy()
-                    for part in parts
-                    for column in part.columns[: max(len(table.terms), 1)]
-                ],
-                1,
-                dtype=np.float32,
-            )
-        )
+        points = [column for part in parts for column in part.columns[: max(len(table.terms), 1)]]
+        return np.ascontiguousarray(np.stack(points, 1, dtype=np.float32))
 
     def _embed(self, known: np.ndarray, random: np.random.Generator) -> None:
         import openTSNE
 
         history: list[float] = []
-        steps, early = int(self.n_iter), int(self.n_iter) // 3
+        steps = int(self.n_iter)
+        early = int(self.n_iter) // 3
         # A little noise parts equal rows, and gives a single column a second direction.
         jittered = np.pad(known, [(0, 0), (0, 2)]) + random.normal(
             0, 1e-4, (len(known), known.shape[1] + 2)
@@ -180,32 +167,17 @@ class TSNESVMClassifier(PreparedClassifier):
 
     def _in_parallel(self, work: Any, rows: int) -> None:
         tasks = threads.split(rows, -(-rows // _TASK_ROWS) or 1)
-        threads.run(
-            lambda task: work(*task),
-            tasks,
-            threads.thread_count(self.n_jobs) if len(tasks) > 1 else 1,
-        )
+        workers = threads.thread_count(self.n_jobs) if len(tasks) > 1 else 1
+        threads.run(lambda task: work(slice(*task)), tasks, workers)
 
     def _place(self, values: np.ndarray) -> np.ndarray:
-        rows, places = self._space(values), np.empty((len(values), 2))
-        known, k = (
-            len(self.embedding_),
-            min(int(self.n_neighbors), max(len(self.embedding_) // (2 * len(self.classes_)), 1)),
-        )
+        rows = self._space(values)
+        places = np.empty((len(values), 2))
+        k = min(int(self.n_neighbors), max(len(self.embedding_) // (2 * len(self.classes_)), 1))
 
-        def work(start: int, stop: int) -> None:
-            scratch = np.empty(2 * k + TILE)
-            place_rows(
-                address_of(rows[start:]),
-                stop - start,
-                rows.shape[1],
-                address_of(self._tiles),
-                known,
-                address_of(self.embedding_),
-                k,
-                address_of(scratch),
-                address_of(places[start:]),
-            )
+        def work(at: slice) -> None:
+            scratch = np.empty(k), np.empty(k, np.int64), np.empty(TILE, np.float32)
+            place_rows(rows[at], self._tiles, self.embedding_, *scratch, places[at])
 
         self._in_parallel(work, len(rows))
         return places
@@ -215,19 +187,12 @@ class TSNESVMClassifier(PreparedClassifier):
         places = np.ascontiguousarray(places, float).reshape(-1, 2)
         sums = np.empty((len(self._machines), len(places)))
 
-        def work(start: int, stop: int) -> None:
+        def work(at: slice) -> None:
             for (vectors, intercept), out in zip(self._machines, sums, strict=True):
-                scratch = np.empty(vectors.shape[1])
                 rbf_sums(
-                    address_of(places[start:]),
-                    stop - start,
-                    address_of(vectors),
-                    len(scratch),
-                    float(self.gamma),
-                    address_of(scratch),
-                    address_of(out[start:]),
+                    places[at], vectors, float(self.gamma), np.empty(vectors.shape[1]), out[at]
                 )
-                out[start:stop] += intercept
+                out[at] += intercept
 
         self._in_parallel(work, len(places))
         return sums.T
@@ -235,12 +200,8 @@ class TSNESVMClassifier(PreparedClassifier):
     def embed(self, X: Any) -> np.ndarray:
         """Return each row's place in the embedding."""
         check_is_fitted(self)
-        return np.concatenate(
-            [
-                np.empty((0, 2)),
-                *(self._place(self._values(block)) for block in self.preparation_.blocks(X)),
-            ]
-        )
+        places = (self._place(self._values(block)) for block in self.preparation_.blocks(X))
+        return np.concatenate([np.empty((0, 2)), *places])
 
     def _probabilities(self, frame: Frame) -> np.ndarray:
         return self._calibration(self.margins(self._place(self._values(frame))))

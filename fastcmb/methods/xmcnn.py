@@ -48,7 +48,7 @@ class XmCNNClassifier(PreparedClassifier):
     verbose : bool, default=False
         Report each epoch on standard error.
     random_state : int, default=0
-    ordinal, nominal, numeric, missing_values, exact_categories, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`.
 
     Attributes
@@ -76,7 +76,8 @@ class XmCNNClassifier(PreparedClassifier):
         check_range("validation_fraction", self.validation_fraction, 0.01, 0.5)
         for name in ("batch_size", "max_epochs", "patience"):
             check_range(name, getattr(self, name), 1, 1e6)
-        code, matrix = _torch_code(), self._dummies(*frames)
+        code = _torch_code()
+        matrix = self._dummies(*frames)
         train, held = hold_out(truth, self.validation_fraction, seed)
         self._shape = (
             matrix.shape[1],
@@ -109,7 +110,8 @@ class XmCNNClassifier(PreparedClassifier):
         check_is_fitted(self)
         if "gates" not in self._weights:
             raise AttributeError("feature_importances_ needs cancel_out=True")
-        preparation, widest = self.preparation_, np.zeros(self.n_features_in_)
+        preparation = self.preparation_
+        widest = np.zeros(self.n_features_in_)
         columns = np.array([preparation.columns.index(name) for name in preparation.names], np.intp)
         np.maximum.at(
             widest,

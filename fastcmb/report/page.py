@@ -14,9 +14,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fastcmb.atomic import replacing
+from fastcmb.columns.spelling import printable
 from fastcmb.evaluation.verdict import Evaluation
 from fastcmb.report import plots
-from fastcmb.table.grid import Grid, printable
+from fastcmb.table.grid import Grid
 from fastcmb.table.vote_table import VoteTable
 
 _MOST_PLOTTED = 24
@@ -46,7 +47,8 @@ def _text(words: str, tag: str = "p", style: str = "") -> str:
 def _image(
     about: str, draw: Callable[[Any], Any], size: tuple[float, float], panels: int = 1
 ) -> str:
-    figure, svg = Figure(size), io.BytesIO()
+    figure = Figure(size)
+    svg = io.BytesIO()
     draw(figure.subplots(panels, sharex=True))
     figure.subplots_adjust(
         left=0.9 / size[0], right=0.97, top=0.92, bottom=0.24 if panels > 1 else 0.14
@@ -108,7 +110,8 @@ def _features(table: VoteTable) -> list[str]:
         return []
     sway = dict.fromkeys(table.feature_names, 0.0)
     for term, counts in zip(table.terms, table.profile.terms, strict=True):
-        shares, points = counts.sum(-1) / counts.sum(), term.points[..., table.output_of()]
+        shares = counts.sum(-1) / counts.sum()
+        points = term.points[..., table.output_of()]
         for j in term.features:
             sway[table.feature_names[j]] += float(
                 (shares * np.abs(points - (shares * points).sum())).sum()
@@ -138,7 +141,8 @@ def _features(table: VoteTable) -> list[str]:
 
 def report_html(evaluation: Evaluation, title: str = "Whom to call") -> str:
     """Return the report as HTML."""
-    best, rule = evaluation.results[evaluation.best], evaluation.rule
+    best = evaluation.results[evaluation.best]
+    rule = evaluation.rule
     quality = {"ROC curve": plots.plot_roc, "Precision and recall": plots.plot_precision_recall}
     if any("log_loss" in result.metrics for result in evaluation.results.values()):
         quality["Calibration"] = plots.plot_calibration

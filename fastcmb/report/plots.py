@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from fastcmb.columns.spelling import spell
+from fastcmb.columns.spelling import printable, spell
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.result import Result
 from fastcmb.table import wording
-from fastcmb.table.grid import printable
 from fastcmb.table.vote_table import VoteTable
 
 _GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1}
@@ -110,7 +109,8 @@ def plot_thresholds(result: Result, rule: Rule | None = None, ax: Any = None) ->
     """Plot what each threshold gives, and mark the one that the rule chooses."""
     ax = axes_for(ax, "Threshold", "call above this score", "", "y")
     curve = result.curve.thinned()
-    hits, calls = curve.hits[1:], curve.calls[1:]
+    hits = curve.hits[1:]
+    calls = curve.calls[1:]
     lines = {
         "precision": hits / calls,
         "recall": hits / hits[-1],
@@ -164,10 +164,11 @@ def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
     if name not in table.feature_names or table.profile is None:
         raise ValueError(f"{name!r} is not a feature of a table with a training profile")
     j = table.feature_names.index(name)
-    feature, counts = table.features[j], table.profile.features[j]
+    feature = table.features[j]
+    counts = table.profile.features[j]
     own = [term for term in table.terms if term.features == (j,)]
     points = sum(
-        (term.spread(term.points)[:, table.output_of()] for term in own), np.zeros(feature.n_bins)
+        (term.by_bin(term.points)[:, table.output_of()] for term in own), np.zeros(feature.n_bins)
     )
     used = np.flatnonzero(counts.sum(1))
     if feature.cuts is None and feature.kind != "ordinal":
@@ -194,7 +195,7 @@ def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
     )
     axes_for(axes[2], "", "", "points").bar(positions, means, color=np.where(means > 0, "C0", "C3"))
     ticks = positions[:: -(-len(parts) // 8)]
-    unnamed = dataclasses.replace(feature, name="\0")
+    unnamed = dataclasses.replace(feature, spec=dataclasses.replace(feature.spec, name="\0"))
     words = [
         wording.describe(unnamed, parts[i].tolist(), 2)
         .replace(" < \0 <= ", " to ")

@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from fastcmb import datasets
 from fastcmb.columns import labels
-from fastcmb.columns.frames import open_source, without_views
-from fastcmb.columns.plain import plain_types
+from fastcmb.columns.frames import open_source
 from fastcmb.evaluation.cross_validation import cross_validate, split_off
 from fastcmb.evaluation.leaks import find_identifiers
 from fastcmb.evaluation.models import model_named
@@ -26,6 +25,7 @@ from fastcmb.scaling.workloads import (
     with_dictionaries,
     with_features,
 )
+from fastcmb.statistics.plain import plain_types
 
 _BLOCK_CELLS = 40_000_000  # far more than any cache; longer runs stream this block again
 _LONG_SECONDS = 3  # in a run this long, tracing the memory costs too little to time it again
@@ -54,11 +54,9 @@ def _works(
 ) -> Iterator[tuple[str, Callable[[], Any], pa.Table]]:
     """Yield each work on ``rows`` rows that repeat the block, with the columns that it reads."""
     parts = [block.slice(0, rows - start) for start in range(0, rows, len(block))]
-    whole, target, estimator = (
-        pa.concat_tables(parts),
-        block.column_names[-1],
-        model_named(model, n_jobs=threads),
-    )
+    whole = pa.concat_tables(parts)
+    target = block.column_names[-1]
+    estimator = model_named(model, n_jobs=threads)
     table = model_named(model).fit(block.slice(0, 50_000), target).table_
     yield "fit", lambda: estimator.fit(iter(parts), target), whole
     yield (
@@ -93,10 +91,11 @@ def profile_scaling(
     X, (y,) = split_off(
         *((datasets.make_campaign(min(max_rows, _USUAL_ROWS)), "y") if X is None else (X, y))
     )
-    features = plain_types(without_views(open_source(X).table()))[0]
+    features = plain_types(open_source(X).table())[0]
     features = with_dictionaries(features.drop_columns(list(find_identifiers(features))))
     truth = pa.array(labels.code_classes(y)[0])
-    cores, usual = thread_count(n_jobs), min(max_rows, _USUAL_ROWS)
+    cores = thread_count(n_jobs)
+    usual = min(max_rows, _USUAL_ROWS)
 
     @functools.lru_cache(1)
     def block_of(count: int) -> pa.Table:
@@ -112,17 +111,16 @@ def profile_scaling(
     )
     limit = probe.nbytes / best_time(functools.partial(read_bytes, probe, cores), 0.3, warm=False)
     del probe
-    width, sizes = (
-        features.num_columns,
-        sorted({*(10**k for k in range(3, len(str(max_rows)))), max_rows}),
-    )
+    width = features.num_columns
+    sizes = sorted({*(10**k for k in range(3, len(str(max_rows)))), max_rows})
     plan = [("rows", rows, cores, width) for rows in sizes]
     plan += [
         ("threads", usual, count, width)
         for count in sorted({*(2**k for k in range(cores.bit_length())), cores})
     ]
     plan += [("features", max(usual // 25, 1000), cores, count) for count in _FEATURE_COUNTS]
-    found, too_large = list[Measurement](), dict[str, tuple[int, int, int]]()
+    found = list[Measurement]()
+    too_large = dict[str, tuple[int, int, int]]()
     for done, (axis, rows, threads, count) in enumerate(plan):
         for model in models:
             for kind, work, read in _works(
@@ -134,10 +132,12 @@ def profile_scaling(
                     continue
                 if not done:
                     work()  # compile
-                started, peak = time.perf_counter(), peak_bytes(work)
+                started = time.perf_counter()
+                peak = peak_bytes(work)
                 if (seconds := time.perf_counter() - started) < _LONG_SECONDS:
                     seconds = best_time(work, min(0.2 + 3 * seconds, 2))
-                rate, share = rows / seconds, read.nbytes / seconds / limit
+                rate = rows / seconds
+                share = read.nbytes / seconds / limit
                 found.append(
                     Measurement(axis, name, rows, threads, count, seconds, rate, share, peak)
                 )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from fastcmb.columns import storage
 from fastcmb.kernels import threads
 from fastcmb.kernels.bandwidth import read_words
-from fastcmb.kernels.memory import address_of
+from fastcmb.kernels.memory import read_only
 
 
 def resample(table: pa.Table, rows: int, seed: int = 0) -> pa.Table:
@@ -31,10 +31,12 @@ def with_dictionaries(table: pa.Table) -> pa.Table:
 
 def with_features(table: pa.Table, count: int) -> pa.Table:
     """Keep that many columns; further ones repeat them with their rows shuffled, as noise."""
-    random, columns = np.random.default_rng(1), {}
+    random = np.random.default_rng(1)
+    columns = {}
     for j in range(count):
         copy, index = divmod(j, table.num_columns)
-        name, column = table.column_names[index], table.column(index)
+        name = table.column_names[index]
+        column = table.column(index)
         columns[f"{name}_{copy}" if copy else name] = (
             column.take(random.permutation(len(column))) if copy else column
         )
@@ -51,13 +53,7 @@ def read_bytes(table: pa.Table, n_jobs: int | None = None) -> int:
         if buffer is not None
     ]
     words = [np.frombuffer(buffer, np.int64, buffer.size // 8) for buffer in buffers]
-    return sum(
-        threads.run(
-            lambda part: read_words(address_of(part), len(part)),
-            words,
-            threads.thread_count(n_jobs),
-        )
-    )
+    return sum(threads.run(read_words, list(map(read_only, words)), threads.thread_count(n_jobs)))
 
 
 def best_time(work: Callable[[], Any], budget: float = 1.0, warm: bool = True) -> float:
@@ -67,7 +63,8 @@ def best_time(work: Callable[[], Any], budget: float = 1.0, warm: bool = True) -
     """
     if not warm:
         work()
-    best, began = np.inf, time.perf_counter()
+    best = np.inf
+    began = time.perf_counter()
     while best == np.inf or time.perf_counter() - began + best < budget:
         start = time.perf_counter()
         work()

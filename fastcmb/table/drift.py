@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns.frames import Frame
-from fastcmb.columns.scanner import divide, rows_of
+from fastcmb.columns.frames import Frame, rows_of
+from fastcmb.columns.scanner import divide
 from fastcmb.kernels import threads
 from fastcmb.table.parts import Profile
 
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 SCORE = "(score)"
 #: The customary readings of the population stability index.
-SOME_SHIFT, LARGE_SHIFT = 0.1, 0.25
+SOME_SHIFT = 0.1
+LARGE_SHIFT = 0.25
 _SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose index would be infinite
 _FEWEST_ROWS = 50
-_UNSEEN_MARGIN, _MISSING_MARGIN = 0.05, 0.2
+_UNSEEN_MARGIN = 0.05
+_MISSING_MARGIN = 0.2
 
 
 def stability_index(expected: np.ndarray, found: np.ndarray) -> float:
@@ -45,14 +47,14 @@ def measure(
         scores = np.empty((frame.num_rows, table.engine.outputs))
         table.engine.score(frame, scores, table.link == "logistic", 1)
         bins = [
-            *table.engine.bins(frame, 1),
+            *table.binner.bins([frame], 1),
             np.searchsorted(profile.score_cuts, scores[:, table.output_of()]),
         ]
         return [
             np.bincount(row, minlength=len(total)) for row, total in zip(bins, counts, strict=True)
         ]
 
-    for frame in frames:
+    for frame in table.binner.typed(frames, n_jobs):
         tasks, workers = divide(frame.num_rows, 4 * len(counts), n_jobs)
         for found in threads.run(count, [rows_of(frame, *task) for task in tasks], workers):
             counts = [total + part for total, part in zip(counts, found, strict=True)]

@@ -1,51 +1,45 @@
 """Why a row got its score: the points of each term, and the reasons in words."""
 
-import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns.arrays import coded
+from fastcmb.columns.binner import Binner
+from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Frame
-from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.memory import address_of
-from fastcmb.kernels.terms import TERM
+from fastcmb.kernels.terms import explain_rows, rank_rows
 from fastcmb.table import wording
-from fastcmb.table.engine import Engine
-from fastcmb.table.parts import Feature, Profile, Term
+from fastcmb.table.layout import cells_of, lay_out
+from fastcmb.table.parts import Profile, Term
 
 
 class _TermValues:
-    """A value for each cell of each term, laid out for the kernel."""
+    """A value for each cell of each term: float64 points, or int32 ranks."""
 
-    def __init__(self, engine: Engine, terms: Sequence[Term], values: Sequence[np.ndarray]) -> None:
-        self._engine, self._arrays = engine, list[np.ndarray]()
-        rows = []
-        for term, table in zip(terms, values, strict=True):
-            axes = [
-                (j, self._hold((group * step).astype(np.int32)), len(group))
-                for j, group, step in zip(
-                    term.features, term.groups, (table[0].size, 1), strict=False
-                )
-            ]
-            rows.append(
-                (
-                    *axes[0],
-                    *(axes[1] if len(axes) == 2 else (-1, 0, 0)),
-                    self._hold(table.ravel()),
-                    table.size,
-                )
-            )
-        self._terms = np.array(rows, TERM)
-
-    def _hold(self, array: np.ndarray) -> int:
-        self._arrays.append(np.concatenate([array, np.zeros(SMALL_TABLE, array.dtype)]))
-        return address_of(self._arrays[-1])
+    def __init__(
+        self, binner: Binner, terms: Sequence[Term], values: Sequence[np.ndarray], dtype: type
+    ) -> None:
+        self._binner = binner
+        self._layout = lay_out(list(map(cells_of, terms, values)), dtype)
+        self._record = self._layout.record(binner)
+        self._n_slots = self._layout.n_slots
 
     def of(self, frame: Frame, top: int, n_jobs: int | None) -> np.ndarray:
-        out = np.empty((top or len(self._terms), frame.num_rows), np.int32 if top else np.float64)
-        self._engine.terms(frame, self._terms, top, out, n_jobs)
+        """Return each term's value for each row or, with ``top``, that many of the largest."""
+        layout = self._layout
+        out = np.empty((top or len(layout.terms), frame.num_rows), layout.values.dtype)
+        self._binner.run(
+            rank_rows if top else explain_rows,
+            frame,
+            lambda row: (address_of(self._record), out, row),
+            2 * len(self._binner.features) + 4 * len(layout.terms),
+            n_jobs,
+            self._n_slots + top,
+        )
         return out
 
 
@@ -64,25 +58,19 @@ class Explainer:
     """Gives the points of each term for one class."""
 
     def __init__(
-        self, engine: Engine, terms: Sequence[Term], points: Sequence[np.ndarray], base: float
+        self, binner: Binner, terms: Sequence[Term], points: Sequence[np.ndarray], base: float
     ) -> None:
-        self._values, self._base = _TermValues(engine, terms, points), base
-        self._schema = pa.schema(
-            [(name, pa.float64()) for name in [*term_names(engine.features, terms), "base"]]
-        )
+        self._values = _TermValues(binner, terms, points, np.float64)
+        self._base = base
+        names = [*term_names(binner.features, terms), "base"]
+        self._schema = pa.schema([(name, pa.float64()) for name in names])
 
     def explain(self, frames: Iterable[Frame], n_jobs: int | None) -> pa.Table:
         """Return a column for each term, and the base."""
-        batches = [
-            pa.record_batch(
-                [
-                    *map(pa.array, self._values.of(frame, 0, n_jobs)),
-                    pa.array(np.full(frame.num_rows, self._base)),
-                ],
-                self._schema,
-            )
-            for frame in frames
-        ]
+        batches = []
+        for frame in frames:
+            columns = [*self._values.of(frame, 0, n_jobs), np.full(frame.num_rows, self._base)]
+            batches.append(pa.record_batch(list(map(pa.array, columns)), self._schema))
         return pa.Table.from_batches(batches, self._schema)
 
 
@@ -93,32 +81,27 @@ class Reasoner:
     """
 
     def __init__(
-        self,
-        features: Sequence[Feature],
-        terms: Sequence[Term],
-        points: Sequence[np.ndarray],
-        profile: Profile,
+        self, binner: Binner, terms: Sequence[Term], points: Sequence[np.ndarray], profile: Profile
     ) -> None:
         # Give each category its own bin, so that a reason names the row's value and not its group.
-        single = [_one_category_a_bin(feature) for feature in features]
-        finer, gains, phrases = [], [], []
+        split = list(map(_one_category_a_bin, binner.features))
+        finest = [feature for feature, _ in split]
+        finer = []
+        gains = []
+        phrases: list[str] = []
         for term, table, weights in zip(terms, points, profile.terms, strict=True):
             shares = weights.sum(-1) / weights.sum()
             gain = np.round(table - (table * shares).sum(), 11)
             groups = [
-                group[single[j][1]] for j, group in zip(term.features, term.groups, strict=True)
+                group[split[j][1]] for j, group in zip(term.features, term.groups, strict=True)
             ]
-            if len(groups) == 1 and features[term.features[0]].cuts is None:
-                gain, groups = gain[groups[0]], [np.arange(len(groups[0]))]
-            axes = [
-                wording.describe_axis(single[j][0], group, size)
-                for j, group, size in zip(term.features, groups, gain.shape, strict=True)
-            ]
-            phrases += (
-                axes[0]
-                if len(axes) == 1
-                else [wording.both(a, b) for a in axes[0] for b in axes[1]]
+            if len(groups) == 1 and finest[term.features[0]].cuts is None:
+                gain = gain[groups[0]]
+                groups = [np.arange(len(gain))]
+            axes = map(
+                wording.describe_axis, (finest[j] for j in term.features), groups, gain.shape
             )
+            phrases += map(wording.all_of, itertools.product(*axes))
             finer.append(Term(term.features, np.zeros((*gain.shape, 1)), tuple(groups)))
             gains.append(gain)
         flat = np.concatenate([np.zeros(0), *(gain.ravel() for gain in gains)])
@@ -127,7 +110,7 @@ class Reasoner:
         ranks[raising] = np.arange(1, len(raising) + 1)
         parts = np.split(ranks, np.cumsum([gain.size for gain in gains], dtype=np.intp))
         tables = [part.reshape(gain.shape) for part, gain in zip(parts, gains, strict=False)]
-        self._values = _TermValues(Engine([feature for feature, _ in single]), finer, tables)
+        self._values = _TermValues(Binner(finest), finer, tables, np.int32)
         words: dict[str, None] = {}
         for i in raising:
             phrase = phrases[i]
@@ -151,9 +134,8 @@ class Reasoner:
 
 def _one_category_a_bin(feature: Feature) -> tuple[Feature, np.ndarray]:
     """Return the feature with a bin for each category, and each new bin's old one."""
-    if feature.categories is None:
+    if feature.cuts is not None:
         return feature, np.arange(feature.n_bins)
-    words = tuple((word,) for group in feature.categories for word in group)
-    return dataclasses.replace(feature, categories=words), np.repeat(
-        np.arange(feature.n_bins), [*map(len, feature.categories), 1, 1]
-    )
+    order = np.argsort(feature.bins_by_code, kind="stable")
+    bins = tuple(np.argsort(order)[:-2].tolist())
+    return Feature(feature.spec, bins=bins), np.take(feature.bins_by_code, order)

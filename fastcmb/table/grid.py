@@ -5,14 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-
-def printable(text: str) -> str:
-    """Escape control characters, which a terminal would obey."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+from fastcmb.columns.spelling import printable
 
 
 def _width(text: str) -> int:
@@ -51,14 +44,12 @@ class Grid:
 
         def line(tag: str, cells: Sequence[str]) -> str:
             sides = ("left" if j < self.left else "right" for j in range(len(cells)))
-            return (
-                "<tr>"
-                + "".join(
-                    f'<{tag} style="text-align:{side}">{html.escape(printable(cell))}</{tag}>'
-                    for side, cell in zip(sides, cells, strict=True)
-                )
-                + "</tr>"
+            escaped = (html.escape(printable(cell)) for cell in cells)
+            parts = (
+                f'<{tag} style="text-align:{a}">{b}</{tag}>'
+                for a, b in zip(sides, escaped, strict=True)
             )
+            return f"<tr>{''.join(parts)}</tr>"
 
         body = "\n".join(line("td", row) for row in self.rows)
         head = line("th", self.header)

@@ -1,15 +1,16 @@
 """The whole table as a person reads it: bins, points, training share and response rate."""
 
 import html
+import itertools
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastcmb.columns.spelling import spell
+from fastcmb.columns.spelling import printable, spell
 from fastcmb.table import wording
 from fastcmb.table.explanation import term_names
-from fastcmb.table.grid import Grid, printable
+from fastcmb.table.grid import Grid
 
 if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
@@ -20,32 +21,30 @@ def term_lines(
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
     """Yield a term's lines: the condition, its points, and its training weight by class.
 
-    Cells of a pair that lie in one row and have equal points share a line.
+    Cells that differ only along the last of several features, and not in points, share a line.
     """
     term = table.terms[index]
     weights = None if table.profile is None else table.profile.terms[index]
     features = [table.features[j] for j in term.features]
-    for i, first in enumerate(
-        wording.describe_axis(features[0], term.groups[0], len(term.points), most)
-    ):
-        if not first:
+    listed = features[:-1] or features
+    axes = list(
+        map(wording.describe_axis, listed, term.groups, term.points.shape, itertools.repeat(most))
+    )
+    for at in np.ndindex(*map(len, axes)):
+        conditions = [axis[i] for axis, i in zip(axes, at, strict=True)]
+        if not all(conditions):
             continue
         if len(features) == 1:
-            yield first, term.points[i], None if weights is None else weights[i]
+            yield conditions[0], term.points[at], None if weights is None else weights[at]
             continue
         alike: dict[bytes, list[int]] = {}
-        for j, points in enumerate(term.points[i]):
-            alike.setdefault(points.tobytes(), []).append(j)
+        for j in np.unique(term.groups[-1]).tolist():
+            alike.setdefault(term.points[at][j].tobytes(), []).append(j)
         for cells in alike.values():
-            second = wording.describe(
-                features[1], np.flatnonzero(np.isin(term.groups[1], cells)).tolist(), most
-            )
-            condition = first if len(alike) == 1 else wording.both(first, second)
-            yield (
-                condition,
-                term.points[i, cells[0]],
-                None if weights is None else weights[i, cells].sum(0),
-            )
+            bins = np.flatnonzero(np.isin(term.groups[-1], cells)).tolist()
+            last = [wording.describe(features[-1], bins, most)] if len(alike) > 1 else []
+            own = None if weights is None else weights[at][cells].sum(0)
+            yield wording.all_of(conditions + last), term.points[at][cells[0]], own
 
 
 def grid(table: "VoteTable", most: int | None, only: Container[str] | None = None) -> Grid:
@@ -61,22 +60,17 @@ def grid(table: "VoteTable", most: int | None, only: Container[str] | None = Non
         rate = f"{weights[positive] / mass:.1%}" if weights is not None and mass else ""
         return [*(f"{value:+.{digits}f}" for value in points), share, rate]
 
-    rows = [
-        [
-            "base",
-            "every row",
-            *figures(table.base, table.profile.scores.sum(0) if table.profile else None),
-        ]
-    ]
+    everyone = table.profile.scores.sum(0) if table.profile else None
+    rows = [["base", "every row", *figures(table.base, everyone)]]
     for index, name in enumerate(term_names(table.features, table.terms)):
         if only is not None and name not in only:
             continue
         for line, (condition, points, weights) in enumerate(term_lines(table, index, most)):
             rows.append(["" if line else name, condition, *figures(points, weights)])
     heads = (
-        ["points"]
-        if len(table.base) == 1
-        else [f"points: {spell(label)}" for label in table.classes]
+        [f"points: {spell(label)}" for label in table.classes]
+        if len(table.base) > 1
+        else ["points"]
     )
     return Grid(["term", "bin", *heads, "share", "rate"], rows, left=2)
 
@@ -102,8 +96,8 @@ def _notes(table: "VoteTable") -> list[str]:
         notes.append(f"Share and response rate come from {source} {profile.rows:,} training rows.")
     by_words: dict[tuple[str, ...], list[str]] = {}
     for feature in table.features:
-        if feature.missing:
-            by_words.setdefault(feature.missing, []).append(feature.name)
+        if feature.spec.missing:
+            by_words.setdefault(feature.spec.missing, []).append(feature.name)
     for words, names in by_words.items():
         where = "every column" if len(names) == len(table.features) else ", ".join(names)
         notes.append(f"Also missing in {where}: {', '.join(words)}.")

@@ -10,10 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastcmb.atomic import replacing
+from fastcmb.columns.binner import Binner
+from fastcmb.columns.spec import require
 from fastcmb.columns.spelling import spell
-from fastcmb.table.parts import Feature, Profile, Term, frozen, require
+from fastcmb.table.migrations import MIGRATIONS
+from fastcmb.table.parts import Profile, Term, frozen
 
-FORMAT, VERSION = "fastcmb.vote_table", 1
+FORMAT = "fastcmb.vote_table"
+VERSION = 2
 
 Table = TypeVar("Table")
 
@@ -49,8 +53,10 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
             f"{VERSION}: upgrade it"
         )
     try:
-        require(version == VERSION, f"its version is {version!r}")
+        require(version == VERSION or version in MIGRATIONS, f"its version is {version!r}")
         require(document.pop("sha256") == _checksum(document), "its checksum does not match")
+        for earlier in range(version, VERSION):
+            document = MIGRATIONS[earlier](document)
         with np.errstate(over="ignore"):  # points that large are refused by name
             return build(**_decode(document))
     except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
@@ -86,26 +92,9 @@ def _encode(table: Any) -> dict[str, Any]:
         "link": table.link,
         "threshold": None if table.threshold is None else float(table.threshold),
         "base": table.base.tolist(),
-        "columns": list(table.columns),
         "left_out": dict(table.left_out),
         "stray_words": {name: list(words) for name, words in table.stray_words.items()},
-        "features": [
-            {
-                "name": feature.name,
-                "kind": feature.kind,
-                **(
-                    {"categories": feature.categories, "exact": feature.exact}
-                    if feature.cuts is None
-                    else {
-                        "cuts": feature.cuts,
-                        "unit": feature.unit,
-                        "has_words": feature.has_words,
-                    }
-                ),
-                "missing": feature.missing,
-            }
-            for feature in table.features
-        ],
+        **table.binner.to_dict(),
         "terms": [
             {
                 "features": [table.features[j].name for j in term.features],
@@ -128,8 +117,8 @@ def _encode(table: Any) -> dict[str, Any]:
 
 
 def _decode(document: dict[str, Any]) -> dict[str, Any]:
-    features = tuple(map(_decode_feature, document["features"]))
-    positions = {feature.name: j for j, feature in enumerate(features)}
+    binner = Binner.from_dict(document)
+    positions = {name: j for j, name in enumerate(binner.names)}
     profile = document["profile"]
     return {
         **{
@@ -138,9 +127,9 @@ def _decode(document: dict[str, Any]) -> dict[str, Any]:
         },
         "classes": tuple(document["classes"]),
         "base": np.array(document["base"], float),
-        "columns": tuple(document["columns"]),
+        "columns": binner.columns,
         "stray_words": {name: tuple(words) for name, words in document["stray_words"].items()},
-        "features": features,
+        "features": binner.features,
         "terms": tuple(
             Term(
                 tuple(positions[name] for name in term["features"]),
@@ -160,26 +149,3 @@ def _decode(document: dict[str, Any]) -> dict[str, Any]:
             tuple(map(float, profile["novelty"])),
         ),
     }
-
-
-def _decode_feature(entry: dict[str, Any]) -> Feature:
-    name, kind, missing = entry["name"], entry["kind"], tuple(entry["missing"])
-    if "cuts" in entry:
-        return Feature(
-            name,
-            kind,
-            tuple(map(float, entry["cuts"])),
-            missing=missing,
-            unit=entry["unit"],
-            has_words=bool(entry["has_words"]),
-        )
-    feature = Feature(
-        name,
-        kind,
-        None,
-        tuple(map(tuple, entry["categories"])),
-        missing,
-        exact=bool(entry["exact"]),
-    )
-    require(feature.bins_by_key, "a feature has no bins")
-    return feature

@@ -1,43 +1,59 @@
 """Score one record in plain Python, which beats building an Arrow batch for it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastcmb.columns.spelling import key_of, spell
+from fastcmb.columns.binner import Binner
+from fastcmb.columns.spelling import spell
 from fastcmb.kernels.layout import GRID
-from fastcmb.kernels.link import logistic_of, softmax_of
-from fastcmb.kernels.memory import address_of
-from fastcmb.table.engine import Engine
+from fastcmb.kernels.link import scores_of, sigmoid_of
+from fastcmb.table.layout import for_scoring
+from fastcmb.table.parts import Term
 
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32, np.int64, np.int32})
-_SPELLED = _NUMBERS | {str, np.str_, type(None)}
+_SPELLED = _NUMBERS - {np.float32} | {str, np.str_, type(None)}
 
 
 class RowScorer:
-    """Reads an engine's layout, so that a record gets the very sum that the kernels give it."""
+    """Reads the engine's layout, so that a record gets the very sum that the kernels give it."""
 
-    def __init__(self, engine: Engine, logistic: bool) -> None:
-        layout = engine.layout
-        self._logistic, self._single = logistic, engine.outputs == 1
-        self._points = layout.points[:, 0].tolist() if self._single else layout.points
+    def __init__(
+        self, binner: Binner, terms: Sequence[Term], base: np.ndarray, logistic: bool
+    ) -> None:
+        layout = for_scoring(binner, terms, base)
+        self._logistic = logistic
+        self._is_single = len(base) == 1
+        self._points = layout.values[:, 0].tolist() if self._is_single else layout.values
         self._features = [
             (
-                feature.name,
+                spec.name,
                 feature.cuts,
-                frozenset(feature.reading.sentinels),
-                frozenset() if feature.unit else _NUMBERS,
-                {word: i for i, group in enumerate(feature.categories or ()) for word in group},
+                frozenset(spec.sentinels),
+                frozenset() if spec.unit else _NUMBERS,
+                {word: feature.bins_by_code[spec.code_of(word)] for word in spec.categories or ()},
                 feature,
             )
-            for feature in engine.features
+            for feature, spec in zip(binner.features, binner.specs, strict=True)
         ]
-        self._singles = [
-            (j, start) for j, start in enumerate(layout.features["points"].tolist()) if start >= 0
+        axes = [
+            (j, (np.arange(n_bins) * stride if at < 0 else layout.maps[at : at + n_bins]).tolist())
+            for j, n_bins, at, stride in layout.axes[
+                ["feature", "n_bins", "map", "stride"]
+            ].tolist()
         ]
-        self._pairs = layout.pairs[["first", "second", "stride", "points"]].tolist()
+        # The usual shapes get loops of their own.
+        self._terms: tuple[list[Any], ...] = [], [], []
+        for first, n_axes, start in layout.terms[["first_axis", "n_axes", "start"]].tolist():
+            own = axes[first : first + n_axes]
+            if n_axes == 1:
+                self._terms[0].append((own[0][0], [self._points[start + at] for at in own[0][1]]))
+            elif n_axes == 2:
+                self._terms[1].append((start, *own[0], *own[1]))
+            else:
+                self._terms[2].append((start, own))
 
     def score(self, record: Mapping[str, Any]) -> float | np.ndarray | None:
         """Return the score, or None if some value needs the rules for whole columns."""
@@ -56,20 +72,18 @@ class RowScorer:
             elif type(value) is str and value in spellings:
                 bins.append(spellings[value])
             elif type(value) in _SPELLED:
-                key = key_of(spell(value), feature.exact)
-                bins.append(feature.bins_by_key.get(key, feature.missing_bin + 1))
+                bins.append(feature.bins_by_code[feature.spec.code_of(spell(value))])
             else:
                 return None
         points = self._points
-        total = points[0]
-        for j, start in self._singles:
-            total = total + points[start + bins[j]]
-        for first, second, stride, start in self._pairs:
-            total = total + points[start + bins[first] * stride + bins[second]]
+        singles, pairs, deeper = self._terms
+        total: Any = 0
+        for j, by_bin in singles:
+            total = total + by_bin[bins[j]]
+        for start, j, offsets, k, more_offsets in pairs:
+            total = total + points[start + offsets[bins[j]] + more_offsets[bins[k]]]
+        for start, axes in deeper:
+            total = total + points[start + sum(offsets[bins[j]] for j, offsets in axes)]
         if not self._logistic:
             return total * GRID
-        if self._single:
-            return logistic_of(total)
-        sums, out = np.ascontiguousarray(total), np.empty(len(total))
-        softmax_of(address_of(sums), len(sums), address_of(out))
-        return out
+        return sigmoid_of(total) if self._is_single else scores_of(total[None], True)[0]

@@ -1,189 +1,176 @@
-"""A table as one SQL expression."""
+"""A table as one SQL expression.
 
-import string
-from collections.abc import Sequence
-from dataclasses import dataclass
-from decimal import Decimal
+It reads typed columns and plain text. Other text in place of a number or a date fails the query
+or, in SQLite, leaves the row without a score.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastcmb.columns.spelling import key_of, quote
-from fastcmb.columns.storage import DURATION
-from fastcmb.table.parts import Feature, Term
+from fastcmb.columns.features import Feature
+from fastcmb.columns.spec import DURATION, GAPS, ColumnSpec
+from fastcmb.columns.spelling import folded_characters, key_of, other_writings, without_zeros
+from fastcmb.table.dialects import Dialect, dialect_named
+from fastcmb.table.parts import Term
 
 if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
-
-@dataclass(frozen=True)
-class _Dialect:
-    """Templates, with ``{}`` for the operand."""
-
-    name: str
-    mark: str
-    double: str
-    text: str
-    is_nan: str
-    microseconds: str
-    element: str
-    clamp: str = "LEAST(GREATEST({}, -700), 700)"
-
-    def column(self, name: str) -> str:
-        if "\0" in name or (self.name == "spark" and "${" in name):
-            raise ValueError(f"{self.name} cannot name the column {name!r}")
-        return self.mark + name.replace(self.mark, 2 * self.mark) + self.mark
-
-    def literal(self, word: str) -> str:
-        if "\0" in word:
-            raise ValueError(f"SQL cannot hold the category {word!r}")
-        if self.name == "spark":  # it substitutes ${...} before it parses
-            return (
-                "'" + word.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
-            )
-        if self.name == "postgresql" and "\\" in word:  # the same under any server setting
-            return "E'" + word.replace("\\", "\\\\").replace("'", "''") + "'"
-        return "'" + word.replace("'", "''") + "'"
-
-    def number(self, value: float) -> str:
-        digits = repr(float(value))
-        if self.name == "postgresql":
-            return f"'{digits}'::float8"
-        return digits if "e" in digits else f"{digits}e0"
-
-    def cut(self, value: float) -> str:
-        """Write a number to the last bit; SQLite's parser can miss that, but not its division."""
-        if self.name != "sqlite" or (value.is_integer() and abs(value) < 1e15):
-            return self.number(value)
-        _, digits, exponent = Decimal(repr(value)).as_tuple()
-        if len(digits) <= 15 and -15 <= int(exponent) < 0:
-            return f"({Decimal(repr(value)).scaleb(-int(exponent)):f} / 1e{-int(exponent)})"
-        fraction, power = np.frexp(value)
-        steps = [62] * (abs(power - 53) // 62) + [abs(int(power) - 53) % 62]
-        return (
-            f"({int(fraction * 2**53)} * 1.0"
-            + "".join(f" {'*' if power > 53 else '/'} {2**step}" for step in steps)
-            + ")"
-        )
-
-    def key(self, column: str, exact: bool, words: Sequence[str]) -> str:
-        """Write `key_of`: drop outer spaces, and lower ASCII letters only."""
-        text = self.text.format(column)
-        if exact:
-            return text
-        if self.name in ("sqlite", "postgresql"):
-            return f"lower({text})"
-        if all(word.isascii() for word in words):  # just two other letters lower into ASCII
-            return f"lower(replace(replace({text}, '\u0130', 'é'), '\u212a', 'é'))"
-        return f"translate({text}, '{string.ascii_uppercase}', '{string.ascii_lowercase}')"
+_EXACT_DIGITS = 15
 
 
-_DIALECTS = {
-    dialect.name: dialect
-    for dialect in (
-        _Dialect(
-            "duckdb",
-            '"',
-            "CAST({} AS DOUBLE)",
-            "trim(CAST({} AS VARCHAR), ' ')",
-            "isnan({})",
-            "epoch_us({})",
-            "([{}])[1 + {}]",
-        ),
-        _Dialect(
-            "postgresql",
-            '"',
-            "CAST({} AS float8)",
-            "btrim(CAST({} AS text) COLLATE \"C\", ' ')",
-            "{} = 'NaN'",
-            "(EXTRACT(EPOCH FROM {}) * 1000000)",
-            "(ARRAY[{}])[1 + {}]",
-        ),
-        # SQLite reads an unknown name in double quotes as text; in backticks it is an error.
-        _Dialect(
-            "sqlite",
-            "`",
-            "CAST({} AS REAL)",
-            "trim({}, ' ')",
-            "",
-            "(strftime('%s', {0}) * 1000000 + substr(strftime('%f', {0}), 4) * 1000)",
-            "json_extract('[{}]', '$[' || ({}) || ']')",
-            "MIN(MAX({}, -700), 700)",
-        ),
-        _Dialect(
-            "spark",
-            "`",
-            "CAST({} AS DOUBLE)",
-            "trim(CAST({} AS STRING))",
-            "isnan({})",
-            "unix_micros(CAST({} AS TIMESTAMP))",
-            "array({})[{}]",
-        ),
-    )
-}
-DIALECTS = tuple(_DIALECTS)
+def _by_result(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]]:
+    groups: dict[str, list[str]] = {}
+    for item, result in pairs:
+        groups.setdefault(result, []).append(item)
+    return groups.items()
 
 
-def _case(sql: _Dialect, feature: Feature, results: Sequence[str]) -> str:
-    """Write the expression that gives ``results[bin]``."""
-    column, missing = sql.column(feature.name), results[feature.missing_bin]
-    if feature.cuts is None:
-        keys: dict[str, list[str]] = {}
-        for word, i in feature.bins_by_key.items():
-            if results[i] != results[-1]:
-                keys.setdefault(results[i], []).append(sql.literal(word))
-        key = sql.key(column, feature.exact, list(feature.bins_by_key))
-        branches = [
-            f"WHEN {key} IN ({', '.join(words)}) THEN {result}" for result, words in keys.items()
+def _foldings(spec: ColumnSpec) -> list[tuple[str, str]]:
+    """List the characters that fold into those of a column's keys, each with its folded form."""
+    known = {" ", *"".join(spec.codes)}
+    forms = enumerate(folded_characters(spec.exact).split("\0")[1:], 1)
+    return [
+        (chr(point), form)
+        for point, form in forms
+        if known.issuperset(form)
+        and form != chr(point)
+        and not 32 <= point < 127
+        and not 0xD800 <= point < 0xE000
+        and (not form.strip() or any(form in key for key in spec.codes) if len(form) != 1 else True)
+    ]
+
+
+def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> list[str]:
+    """Write the branches that give ``results[code]``."""
+    column = sql.column(spec.name)
+    text = sql.text.format(column)
+    is_typed = f"NOT {sql.is_text.format(column)}"
+    unseen = results[-1]
+    known = {key: results[code] for key, code in spec.codes.items()}
+    spelled = (key_of(word, spec.exact, ascii_only=True) for word in spec.categories or ())
+    words = known | {word: results[spec.code_of(word)] for word in spelled}
+
+    def key(text: str) -> str:
+        return text if spec.exact else sql.lower(text, words)
+
+    def branches(condition: str, pairs: Iterable[tuple[str, str]]) -> list[str]:
+        return [
+            f"WHEN {condition}{sql.among(key(text), own)} THEN {r}" for r, own in _by_result(pairs)
         ]
-        return " ".join(
-            [f"CASE WHEN {column} IS NULL THEN {missing}", *branches, f"ELSE {results[-1]} END"]
+
+    numbers = {
+        float(word): result
+        for word, result in known.items()
+        if without_zeros(f"0{word.removeprefix('-')}") == word.removeprefix("-")
+        and len(word) <= _EXACT_DIGITS + 1
+    }
+    found = branches("", (pair for pair in words.items() if numbers or pair[1] != unseen))
+    if spec.ascii_only:
+        times = ((spec.key_of(new), r) for word, r in known.items() for new in other_writings(word))
+        found += branches(f"{is_typed} AND ", times)
+    if numbers:  # engines write 1.5 as 1.50 or 1.5E0, by its type
+        is_number = f"({is_typed} AND {sql.test(text, 'number')})"
+        is_number += "" if spec.ascii_only else f" OR {sql.test(text, 'digits')}"
+        value = sql.double.format(text)
+        listed = _by_result((sql.exactly(number), result) for number, result in numbers.items())
+        cases = " ".join(f"WHEN {value} IN ({', '.join(own)}) THEN {r}" for r, own in listed)
+        found.append(f"WHEN {is_number} THEN CASE {cases} ELSE {unseen} END")
+    if not spec.ascii_only:
+        folded = key(f"trim({sql.replace_all(text, _foldings(spec))})")
+        cases = " ".join(
+            f"WHEN {sql.literal(word)} THEN {r}" for word, r in known.items() if r != unseen
         )
-    if feature.unit == DURATION and sql.name in ("sqlite", "spark"):
+        if cases:
+            found.append(
+                f"WHEN {sql.test(text, 'foreign')} THEN CASE {folded} {cases} ELSE {unseen} END"
+            )
+    return [*found, f"ELSE {unseen}"]
+
+
+def _value(sql: Dialect, feature: Feature) -> str:
+    """Write a column as a float."""
+    column = sql.column(feature.name)
+    unit = feature.spec.unit
+    if unit == DURATION and sql.name in ("sqlite", "spark"):
         raise ValueError(
             f"{sql.name} has no common type for the times or durations in {feature.name!r}"
         )
-    value = sql.double.format(sql.microseconds.format(column) if feature.unit else column)
-    branches = [f"CASE WHEN {column} IS NULL THEN {missing}"]
-    if not feature.unit and (feature.has_words or sql.name == "sqlite"):
-        words = sorted({"", "nan", *map(key_of, feature.missing)})
-        is_text = f"typeof({column}) = 'text' AND " * (sql.name == "sqlite")
-        branches.append(
-            f"WHEN {is_text}{sql.key(column, False, words)} IN "
-            f"({', '.join(map(sql.literal, words))}) THEN {missing}"
+    if unit == DURATION:
+        template = "epoch_us({})" if sql.name == "duckdb" else "(EXTRACT(EPOCH FROM {}) * 1000000)"
+        return sql.double.format(template.format(column))
+    if unit:
+        zoned = f"({sql.is_text.format(column)} AND {sql.test(sql.text.format(column), 'zoned')})"
+        return sql.double.format(sql.microseconds.format(column, zoned=zoned))
+    if sql.name == "postgresql" and any(0 <= cut < 1 for cut in feature.cuts or ()):
+        text = f"CAST({column} AS text)"  # no other cast takes both a Boolean and a fraction
+        return (
+            f"CASE pg_typeof({column}) WHEN 'boolean'::regtype THEN CAST({text} = 'true' AS integer) "
+            f"WHEN 'real'::regtype THEN CAST(CAST({text} AS real) AS float8) ELSE CAST({text} AS float8) END"
         )
-    if sql.name == "sqlite":  # it reads any other word as 0; leave that row without a score
-        wrong = (
-            f"{value} IS NULL"
-            if feature.unit
-            else f"typeof({column}) = 'text' AND {value} <> {column}"
-        )
-        branches.append(f"WHEN {wrong} THEN NULL")
-    elif not feature.unit:
-        branches.append(f"WHEN {sql.is_nan.format(value)} THEN {missing}")
-    branches += [
-        f"WHEN {value} = {sql.cut(number)} THEN {missing}"
-        for number in feature.reading.sentinels
-        if np.isfinite(number)
-    ]
-    branches += [
-        f"WHEN {value} <= {sql.cut(cut)} THEN {results[i]}"
-        for i, cut in enumerate(feature.cuts)
-        if results[i] != results[i + 1]
-    ]
-    return " ".join([*branches, f"ELSE {results[len(feature.cuts)]} END"])
+    return sql.double.format(column)
 
 
-def _term(sql: _Dialect, features: Sequence[Feature], term: Term, points: np.ndarray) -> str:
-    if len(term.features) == 1:
-        return _case(
-            sql, features[term.features[0]], [sql.number(value) for value in term.spread(points)]
-        )
-    axes = zip(term.features, term.groups, (points.shape[1], 1), strict=True)
-    cell = " + ".join(
-        _case(sql, features[j], [str(position * step) for position in group])
-        for j, group, step in axes
+def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[str]:
+    """Write the branches that give ``results[bin]``."""
+    spec = feature.spec
+    column = sql.column(spec.name)
+    text = sql.text.format(column)
+    is_text = sql.is_text.format(column)
+    value = _value(sql, feature)
+    missing = results[feature.missing_bin]
+    gaps = sorted({*GAPS, *(key_of(word, ascii_only=True) for word in spec.missing)})
+    is_plain = sql.test(text, "date" if spec.unit else "number")
+    if sql.name == "sqlite" and not spec.unit:
+        is_plain = f"{value} = {column}"  # it reads any other word as 0
+    if spec.decimal == ",":
+        is_plain += f" AND NOT {sql.test(text, 'thousands')}"
+    is_other = (
+        f"NOT ({is_plain})"
+        if sql.name == "sqlite" and spec.unit
+        else f"{is_text} AND NOT ({is_plain})"
     )
+    refusal = sql.refuse.format(f"{sql.literal(f'fastcmb cannot read {spec.name}: ')} || {text}")
+    found = [
+        f"WHEN {is_text} AND {sql.among(sql.lower(text, gaps), gaps)} THEN {missing}",
+        f"WHEN {is_other} THEN {refusal}",
+    ]
+    if sql.name == "spark":  # outside its ANSI mode, a cast that fails gives null
+        found.append(f"WHEN {value} IS NULL THEN {refusal}")
+    if sql.is_nan and not spec.unit:
+        found.append(f"WHEN {sql.is_nan.format(value)} THEN {missing}")
+    if sentinels := list(map(sql.exactly, filter(math.isfinite, spec.sentinels))):
+        found.append(f"WHEN {value} IN ({', '.join(sentinels)}) THEN {missing}")
+    cuts = feature.cuts or ()
+    steps = [(cut, results[i]) for i, cut in enumerate(cuts) if results[i] != results[i + 1]]
+    if sql.name == "postgresql" and steps:  # one search, so the value is worked out once
+        edges = ", ".join(sql.number(math.nextafter(cut, math.inf)) for cut, _ in steps)
+        choices = ", ".join([*(result for _, result in steps), results[len(cuts)]])
+        return [
+            *found,
+            "ELSE " + sql.element.format(choices, f"width_bucket({value}, ARRAY[{edges}])"),
+        ]
+    found += [f"WHEN {value} <= {sql.exactly(cut)} THEN {result}" for cut, result in steps]
+    return [*found, f"ELSE {results[len(cuts)]}"]
+
+
+def _case(sql: Dialect, feature: Feature, results: Sequence[str]) -> str:
+    """Write the expression that gives ``results[bin]``."""
+    if feature.cuts is None:
+        branches = _of_categories(sql, feature.spec, [results[i] for i in feature.bins_by_code])
+    else:
+        branches = _of_numbers(sql, feature, results)
+    is_null = f"{sql.column(feature.name)} IS NULL"
+    return f"CASE WHEN {is_null} THEN {results[feature.missing_bin]} {' '.join(branches)} END"
+
+
+def _term(sql: Dialect, features: Sequence[Feature], term: Term, points: np.ndarray) -> str:
+    if len(term.features) == 1:
+        return _case(sql, features[term.features[0]], list(map(sql.number, term.by_bin(points))))
+    cell = " + ".join(_case(sql, features[j], list(map(str, own))) for j, own in term.offsets)
     return sql.element.format(", ".join(map(sql.number, points.ravel())), cell)
 
 
@@ -196,9 +183,7 @@ def _sum(parts: Sequence[str]) -> str:
 
 def expression(table: "VoteTable", dialect: str, output: int) -> str:
     """Write the expression for one output's score."""
-    sql = _DIALECTS.get({"postgres": "postgresql"}.get(dialect.lower(), dialect.lower()))
-    if sql is None:
-        raise ValueError(f"unknown SQL dialect {dialect!r}; choose from {quote(DIALECTS)}")
+    sql = dialect_named(dialect)
 
     def total(weights: np.ndarray) -> str:
         terms = [_term(sql, table.features, term, term.points @ weights) for term in table.terms]
@@ -207,11 +192,9 @@ def expression(table: "VoteTable", dialect: str, output: int) -> str:
     units = np.eye(len(table.base))
     if table.link == "identity":
         return total(units[output])
-    rivals = [row - units[output] for k, row in enumerate(units) if k != output] or [None]
-    powers = [f"-{total(units[0])}" if rival is None else total(rival) for rival in rivals]
-    if (
-        sum(2 * np.abs(term.points).max() for term in table.terms) + 2 * np.abs(table.base).max()
-        > 700
-    ):
+    rivals = [row - units[output] for k, row in enumerate(units) if k != output]
+    powers = list(map(total, rivals)) or [f"-{total(units[0])}"]
+    reach = np.abs(table.base).max() + sum(np.abs(term.points).max() for term in table.terms)
+    if 2 * reach > 700:
         powers = [sql.clamp.format(power) for power in powers]
     return f"(1 / {_sum(['1', *(f'exp({power})' for power in powers)])})"

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
@@ -12,31 +12,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source
+from fastcmb.columns.binner import Binner
+from fastcmb.columns.features import Feature
+from fastcmb.columns.frames import locate, open_source
 from fastcmb.columns.labels import find_class
+from fastcmb.columns.options import listed
+from fastcmb.columns.spec import TIMESTAMP, ColumnSpec, require
+from fastcmb.columns.spelling import spell
 from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table import checks, drift, listing, model_file, sql
 from fastcmb.table.engine import Engine
 from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.one_row import RowScorer
-from fastcmb.table.parts import Feature, Profile, Term, on_grid, require
-
-
-class _Deferred:
-    """A `Profile` or None, which may be given as a function of the table to call on first use."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, table: Any, value: Any) -> None:
-        vars(table)[self._name] = value
-
-    def __get__(self, table: Any, owner: type) -> Profile | None:
-        value = None if table is None else vars(table)[self._name]
-        if callable(value):
-            value = vars(table)[self._name] = value(table)
-        return value
+from fastcmb.table.parts import Profile, Term, on_grid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,19 +71,17 @@ class VoteTable:
     columns: tuple[str, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
     stray_words: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    profile: _Deferred = _Deferred()
+    profile: Profile | None = None
     learner: str = ""
     target: str | None = None
-    #: Whether a learner vouches that the features, terms and profile fit together.
-    trusted: InitVar[bool] = False
 
-    def __post_init__(self, trusted: bool) -> None:
+    def __post_init__(self) -> None:
         object.__setattr__(self, "base", on_grid(self.base))
         for name in ("left_out", "stray_words"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+        object.__setattr__(self, "columns", self.binner.columns)
         checks.check_outputs(self)
-        if not trusted:
-            checks.check_parts(self)
+        checks.check_parts(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""
@@ -113,19 +100,20 @@ class VoteTable:
     def _repr_html_(self) -> str:
         return listing.as_html(self)
 
-    @functools.cached_property
+    @property
     def feature_names(self) -> list[str]:
         """The columns that scoring needs."""
-        return [feature.name for feature in self.features]
+        return list(self.binner.names)
 
     @functools.cached_property
-    def _matrix_columns(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        return tuple(locate(self.columns, self.feature_names)), tuple(self.feature_names)
+    def binner(self) -> Binner:
+        """What reads the features' columns, and puts them in their bins."""
+        return Binner(self.features, self.columns)
 
     @functools.cached_property
     def engine(self) -> Engine:
         """The table laid out for the kernels."""
-        return Engine(self.features, self.terms, self.base)
+        return Engine(self.binner, self.terms, self.base)
 
     @functools.cached_property
     def gpu_engine(self) -> Any:
@@ -133,11 +121,11 @@ class VoteTable:
         on_gpu("cuda")
         from fastcmb.table.gpu.engine import GpuEngine
 
-        return GpuEngine(self.engine)
+        return GpuEngine(self.binner, self.terms, self.base)
 
     @functools.cached_property
     def _row_scorer(self) -> RowScorer:
-        return RowScorer(self.engine, self.link == "logistic")
+        return RowScorer(self.binner, self.terms, self.base, self.link == "logistic")
 
     @functools.cached_property
     def _explainers(self) -> dict[tuple[type, int], Any]:
@@ -151,25 +139,40 @@ class VoteTable:
         """Write the table as JSON. The file appears whole or not at all."""
         model_file.write(self, path)
 
-    def frames(self, X: Any, on_device: bool = False) -> tuple[Iterable[Frame], int | None]:
-        """Open a table as frames of the features' columns; give its rows, unless a stream."""
-        if isinstance(X, pa.RecordBatch | pa.Table):
-            try:
-                return [X.select(self.feature_names)], X.num_rows
-            except KeyError:
-                pass  # the general path names what is absent or there twice
-        if is_plain_matrix(X) and X.shape[1] == len(self.columns):
-            return [Matrix(X, *self._matrix_columns)], len(X)
-        source = open_source(X)
-        if source.named:
-            return source.frames(self.feature_names, None, on_device), source.rows
-        names = self.columns or self.feature_names
-        if len(source.names) != len(names):
-            raise ValueError(
-                f"X has {len(source.names)} features, but the model is expecting "
-                f"{len(names)} features as input"
+    def read_as(
+        self,
+        *,
+        decimal: str | None = None,
+        date_format: str | None = None,
+        missing_values: Any = (),
+    ) -> "VoteTable":
+        """Return a copy for data whose text has other conventions, or more missing values."""
+        words = tuple(map(spell, listed(missing_values)))
+
+        def changed(spec: ColumnSpec) -> ColumnSpec:
+            if spec.categories is not None:  # a known category stays one
+                new = [word for word in words if spec.code_of(word) > len(spec.categories)]
+                return dataclasses.replace(spec, missing=(*spec.missing, *new))
+            return dataclasses.replace(
+                spec,
+                missing=tuple(dict.fromkeys((*spec.missing, *words))),
+                decimal=decimal if decimal and not spec.unit else spec.decimal,
+                date_format=date_format
+                if date_format and spec.unit == TIMESTAMP
+                else spec.date_format,
             )
-        return source.frames(self.feature_names, names, on_device), source.rows
+
+        return (
+            self.with_specs(map(changed, self.binner.specs))
+            if decimal or date_format or words
+            else self
+        )
+
+    def with_specs(self, specs: Iterable[ColumnSpec]) -> "VoteTable":
+        """Return a copy that reads the features which these specs name as they say."""
+        named = {spec.name: spec for spec in specs}
+        features = (dataclasses.replace(f, spec=named.get(f.name, f.spec)) for f in self.features)
+        return self.replace(features=tuple(features))
 
     def score(
         self,
@@ -231,9 +234,9 @@ class VoteTable:
         if (Explainer, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
             self._explainers[Explainer, k] = Explainer(
-                self.engine, self.terms, points, self.base[k]
+                self.binner, self.terms, points, self.base[k]
             )
-        return self._explainers[Explainer, k].explain(self.frames(X)[0], n_jobs)
+        return self._explainers[Explainer, k].explain(self.binner.frames(X)[0], n_jobs)
 
     def reasons(
         self, X: Any, top: int = 3, *, label: Any = None, n_jobs: int | None = None
@@ -250,16 +253,14 @@ class VoteTable:
         k = self.output_of(label)
         if (Reasoner, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
-            if (
-                len(self.base) > 1 and self.link == "logistic"
-            ):  # only the lead over the others counts
+            if len(self.base) > 1 and self.link == "logistic":  # only the lead over others counts
                 points = [
                     own - term.points.mean(-1) for own, term in zip(points, self.terms, strict=True)
                 ]
             self._explainers[Reasoner, k] = Reasoner(
-                self.features, self.terms, points, self._need_profile()
+                self.binner, self.terms, points, self._need_profile()
             )
-        return self._explainers[Reasoner, k].reasons(self.frames(X)[0], int(top), n_jobs)
+        return self._explainers[Reasoner, k].reasons(self.binner.frames(X)[0], int(top), n_jobs)
 
     def drift(self, X: Any, *, n_jobs: int | None = None) -> pa.Table:
         """Compare rows with the training rows.
@@ -267,7 +268,7 @@ class VoteTable:
         Returns a row for each feature and one for ``"(score)"``, with the population stability
         index ``psi`` and the shares ``missing``, ``training_missing`` and ``unseen``.
         """
-        return drift.measure(self, self._need_profile(), self.frames(X)[0], n_jobs)
+        return drift.measure(self, self._need_profile(), self.binner.frames(X)[0], n_jobs)
 
     def to_sql(self, dialect: str = "duckdb", *, label: Any = None) -> str:
         """Write the score as one SQL expression over the feature columns.
@@ -295,25 +296,25 @@ class VoteTable:
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Return the position in ``classes`` that each score decides for; ties go to the first."""
+        scores = np.asarray(scores)
+        if scores.shape[1:] != self.base.shape * (len(self.base) > 1) or not scores.ndim:
+            raise ValueError(f"decide takes what score returns, not the shape {scores.shape}")
         if scores.ndim == 2:
             return scores.argmax(1)
         first_is_positive = self.positive == self.classes[0]
         if self.threshold is None:
             return (scores < 0.5 if first_is_positive else scores > 0.5).view(np.int8)
-        return (scores <= self.threshold if first_is_positive else scores > self.threshold).view(
-            np.int8
-        )
+        return ((scores > self.threshold) != first_is_positive).view(np.int8)
 
     def _run(
         self, X: Any, out: np.ndarray | None, device: str, n_jobs: int | None, logistic: bool
     ) -> np.ndarray:
         check_n_jobs(n_jobs)
-        engine: Any = self.engine
-        if device != "cpu" and on_gpu(device):
-            engine, X = self.gpu_engine, open_source(X)
-            if X.on_device:
-                return engine.score_in_place(*self.frames(X, True), out, logistic)
-        frames, rows = self.frames(X)
+        is_gpu = device != "cpu" and on_gpu(device)
+        engine: Any = self.gpu_engine if is_gpu else self.engine
+        if is_gpu and (X := open_source(X)).on_device:
+            return engine.score_in_place(*self.binner.frames(X, True), out, logistic)
+        frames, rows = self.binner.frames(X)
         tail = () if len(self.base) == 1 else self.base.shape
         if out is not None:
             _check_out(out, (len(out) if rows is None else rows, *tail))
@@ -322,7 +323,8 @@ class VoteTable:
         if out is not None and isinstance(frames, list) and len(frames) == 1:
             engine.score(frames[0], out, logistic, n_jobs)
             return out
-        parts, done = [np.empty((0, *tail))] if out is None else [], 0
+        parts = [np.empty((0, *tail))] if out is None else []
+        done = 0
         for frame in frames:
             stop = done + frame.num_rows
             if out is None:
@@ -337,12 +339,8 @@ class VoteTable:
 
 
 def _check_out(out: Any, shape: tuple[int, ...]) -> None:
-    if not (
-        isinstance(out, np.ndarray)
-        and out.dtype == np.float64
-        and out.shape == shape
-        and out.flags.carray
-    ):
+    is_array = isinstance(out, np.ndarray) and out.dtype == np.float64
+    if not (is_array and out.shape == shape and out.flags.carray):
         raise ValueError(f"out must be a writable, contiguous float64 array of shape {shape}")
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fastcmb.columns.storage import TIMESTAMP
+from fastcmb.columns.features import Feature
+from fastcmb.columns.spec import TIMESTAMP
 from fastcmb.kernels.layout import just_below
-from fastcmb.table.parts import Feature
 
 EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -34,14 +34,15 @@ def list_words(words: Sequence[str], most: int | None, separator: str = ", ") ->
 
 def _is_just_below(cuts: Sequence[float], i: int) -> bool:
     """Say whether a cut only serves to give the next one's value a bin of its own."""
-    return i + 1 < len(cuts) and cuts[i] == just_below(cuts[i + 1])
+    return i + 1 < len(cuts) and bool(cuts[i] == just_below(cuts[i + 1]))
 
 
 def _range(feature: Feature, first: int, last: int) -> str:
-    cuts, name = feature.cuts or (), feature.name
+    cuts = feature.cuts or ()
+    name = feature.name
 
     def edge(i: int) -> str:
-        return write_number(cuts[i + _is_just_below(cuts, i)], feature.unit)
+        return write_number(cuts[i + _is_just_below(cuts, i)], feature.spec.unit)
 
     closed_below = first > 0 and _is_just_below(cuts, first - 1)
     if closed_below and first == last:
@@ -90,6 +91,8 @@ def describe_axis(
     return [describe(feature, bins, most) for bins in members]
 
 
-def both(first: str, second: str) -> str:
-    """Join the conditions of a pair's cell."""
-    return " and ".join(f"({part})" if " or " in part else part for part in (first, second))
+def all_of(conditions: Sequence[str]) -> str:
+    """Join the conditions of a term's cell."""
+    if len(conditions) == 1:
+        return conditions[0]
+    return " and ".join(f"({part})" if " or " in part else part for part in conditions)

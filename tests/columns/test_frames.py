@@ -117,7 +117,7 @@ def test_zero_rows(table, campaign):
 
 
 def test_arrow_input_is_not_copied(table, campaign):
-    (frame,) = table.frames(campaign)[0]
+    (frame,) = table.binner.frames(campaign)[0]
     assert (
         frame["age"].chunk(0).buffers()[1].address == campaign["age"].chunk(0).buffers()[1].address
     )

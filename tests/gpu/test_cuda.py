@@ -50,35 +50,18 @@ def test_each_kernel_compiles_to_ptx(name, monkeypatch):
 
     from fastcmb.kernels import layout
     from fastcmb.kernels.cuda import memory, score, tally
-    from fastcmb.kernels.moments import MOMENTS
 
-    sources, table, floats, whole = (
-        np.zeros(1, memory.SOURCE),
-        np.zeros((2, 2), np.int64),
-        np.zeros(1),
-        np.zeros(1, np.int64),
-    )
+    def of(dtype, *shape):
+        return np.zeros(shape or 1, dtype)
+
+    sources = of(memory.SOURCE)
+    table = (of(layout.FEATURE), of(float), of(layout.TERM), of(layout.AXIS), of(np.int32), of(int))
+    moments = of(layout.MOMENTS, 2, 2, 2)
     kernel, arguments = {
-        "score_rows": (
-            score.score_rows,
-            (
-                sources,
-                np.zeros(1, layout.FEATURE),
-                np.zeros(1, layout.PAIR),
-                floats,
-                whole,
-                1,
-                1,
-                True,
-                1,
-            ),
-        ),
-        "add_moments": (
-            tally.add_moments,
-            (sources, table, floats, 1, 1, np.zeros((2, 2, 2), MOMENTS)),
-        ),
-        "add_counts": (tally.add_counts, (sources, table, 1, 1, floats)),
-        "gather": (tally.gather, (sources, whole, np.zeros((2, 2)))),
+        "score_rows": (score.score_rows, (sources, *table, 1, 1, True, 1)),
+        "add_moments": (tally.add_moments, (sources, of(tally.SUMMED), of(float), 1, 1, moments)),
+        "add_counts": (tally.add_counts, (sources, of(tally.COUNTED), 1, 1, of(float))),
+        "gather": (tally.gather, (sources, of(int), of(float, 2, 2))),
     }[name]
     # Numba asks the driver which card to compile device functions for; there may be none.
     monkeypatch.setattr(

@@ -7,11 +7,11 @@ from tests.builders import ROOT, python
 
 SUM = (
     "import numpy as np; from fastcmb.kernels import bandwidth as b; a = np.array([1, 6]); "
-    "print(b.read_words(a.ctypes.data, 2))"
+    "print(b.read_words(a))"
 )
 LINK = (
-    "from fastcmb.kernels import link; print(link.logistic_of(2**40), "
-    "len(link.logistic_of.stats.cache_hits))"
+    "from fastcmb.kernels import link; print(link.sigmoid_of(2**40), "
+    "len(link.sigmoid_of.stats.cache_hits))"
 )
 
 

@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard import bins, interactions, smoothing
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.backfit import Backfit
@@ -34,7 +33,7 @@ def test_a_step_is_the_posterior_mean_of_a_dense_gaussian_model(seed, size, rows
         np.bincount(cells[:rows], weights[:rows] * x)
         for x in (y[:rows] - chance, chance * (1 - chance))
     )
-    logs, means, line = [], [], axis.chain[:, 3]
+    logs, means, line = [], [], axis.chain["position"]
     for spread, short, lean in smoothing.PRIORS:
         prior = np.eye(size + 1)
         prior[:size, :size] = np.exp(
@@ -62,18 +61,12 @@ def test_a_step_is_the_posterior_mean_of_a_dense_gaussian_model(seed, size, rows
     st.sampled_from([20, 126]),
 )
 def test_cuts_part_the_values(values, most):
-    values, weights, out = (
-        np.sort(np.array(values, float)),
-        np.ones(len(values)),
-        np.empty((most, 3)),
-    )
-    count = bins.choose_cuts(
-        address_of(values), address_of(weights), len(values), most, address_of(out)
-    )
-    np.testing.assert_array_equal(
-        np.bincount(np.searchsorted(out[: count - 1, 0], values)), out[:count, 1]
-    )
-    assert count == len(set(values)) if len(set(values)) <= most else 1 < count <= most
+    distinct, counts = np.unique(np.array(values, float), return_counts=True)
+    cuts, masses, means = np.empty((3, most))
+    count = bins.choose_cuts(distinct, counts.astype(float), cuts, masses, means)
+    found = np.searchsorted(cuts[: count - 1], np.array(values, float))
+    np.testing.assert_array_equal(np.bincount(found), masses[:count])
+    assert count == len(distinct) if len(distinct) <= most else 1 < count <= most
 
 
 @given(st.integers(0, 99))
@@ -83,18 +76,9 @@ def test_the_best_quadrant_matches_a_search(seed):
         random.integers(0, 4, (5, 300), np.uint8),
         random.random((300, 2), np.float32) - np.float32([0.5, 0]),
     )
-    sums, best, scratch = (
-        np.empty((4, side, side, 2), np.float32),
-        np.empty(3),
-        np.empty(2 * (side + 1) ** 2),
-    )
-    shapes = np.array([[4, 0], [4, 4]])
-    interactions.pair_histograms(
-        address_of(cells), 300, 1, 1, address_of(gradients), address_of(sums)
-    )
-    interactions.best_quadrants(
-        address_of(sums), 1, 1, address_of(shapes), address_of(scratch), address_of(best)
-    )
+    sums = np.zeros((4, side, side, 2), np.float32)
+    interactions.pair_histograms(cells, 1, gradients.ravel(), sums.ravel())
+    best = interactions.best_quadrant(sums[0, :4, :4].copy(), (4, 0), np.zeros((5, 5, 2)))
 
     def gain(a, b):
         slope, curve = (

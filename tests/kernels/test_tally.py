@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.sample import SAMPLE_ROWS
-from fastcmb.columns.summary import combine
-from fastcmb.columns.survey import Batch, survey
+from fastcmb.statistics.sample import SAMPLE_ROWS
+from fastcmb.statistics.summary import combine
+from fastcmb.statistics.survey import Batch, survey
 from fastcmb.kernels import sample
 
 

@@ -1,4 +1,3 @@
-import dataclasses
 import pickle
 import tracemalloc
 
@@ -149,17 +148,6 @@ def test_memory_does_not_grow_with_the_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < min(peaks[0] + 10e6, 50e6)
-
-
-def test_a_fit_passes_the_checks_that_it_skips(campaign):
-    table = CMBClassifier().fit(campaign, "y").table_
-    checked = table.replace(
-        features=tuple(map(dataclasses.replace, table.features)),
-        terms=tuple(map(dataclasses.replace, table.terms)),
-    )
-    assert checked.features == table.features
-    np.testing.assert_array_equal(checked.score(campaign), table.score(campaign))
-    assert not any(term.points.flags.writeable for term in table.terms)
 
 
 def test_the_profile_is_of_the_rows_as_they_were_and_a_pickled_table_has_none_of_them():

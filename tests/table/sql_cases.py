@@ -12,7 +12,7 @@ WORDS = [
     'say "x"',
     "back\\slash\\",
     "École",
-    "école",
+    "Straße",
     "'); DROP TABLE t; --",
     "日本",
     "${x} %s ?",
@@ -48,7 +48,7 @@ def _awkward():
         nominal(NAMES[1], WORDS, missing=("n/a",)),
         nominal(NAMES[2], ["kit", "X"]),
     ]
-    words = [*WORDS, " IT'S ", "ÉCOLE", "\tit's", "N/A", " ", None, "new"]
+    words = [*WORDS, " IT'S ", "ÉCOLE", "e\u0301cole\u00a0", "STRASSE", "Zürich", "\tit's", "N/A", " ", None, "new"]
     columns = [
         (values * 60)[:120]
         for values in (numbers, words, ["KIT", "\u212ait", "K\u0130T", "x", None, "x\u00a0", "y"])
@@ -64,7 +64,7 @@ def _retyped():
         nominal("code", ["1", "20"]),
         nominal("real", ["1", "2.5"]),
         nominal("exact", ["a", "A"], exact=True),
-        numeric("text", [5], missing=("NA",), has_words=True),
+        numeric("text", [5], missing=("NA",)),
         numeric("seen", [cut], unit="timestamp"),
         numeric("day", [cut], unit="timestamp"),
     ]

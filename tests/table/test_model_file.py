@@ -38,9 +38,10 @@ def test_a_version_1_file_opens_whole(tmp_path):
     assert table.score(rows).tolist() == [row["score"] for row in rows]
     assert table.reasons(rows, 1)["reason_1"].to_pylist() == [row["reason"] for row in rows]
     table.save(tmp_path / "a")
-    assert json.loads((tmp_path / "a").read_text()) == json.loads(
-        (FIXTURES / "model-v1.json").read_text()
-    )
+    saved = json.loads((tmp_path / "a").read_text())
+    old = json.loads((FIXTURES / "model-v1.json").read_text())
+    assert {key for key in old if saved[key] != old[key]} == {"version", "features", "sha256"}
+    assert fastcmb.load(tmp_path / "a").features == table.features
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_a_version_1_file_opens_whole(tmp_path):
     [
         (lambda text: text[:500], "damaged"),
         (lambda text: "[1]", "not a fastcmb model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
         (lambda text: text.replace('"base": [-', '"base": ['), "checksum"),
         (lambda text: text.replace('"sha256"', '"other"'), "damaged"),
     ],

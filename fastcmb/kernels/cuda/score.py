@@ -19,10 +19,11 @@ from fastcmb.kernels.layout import GRID, binning_rule
 
 #: Rows that a thread loads together, so that enough bytes are in flight to fill the memory bus.
 DEPTH = 4
-#: The most features in pair terms.
-MOST_SLOTS = 64
+#: The slot that features of one term share, and the most that each need their own.
+MOST_SLOTS = 1 + 64
 #: This much of a table sits in shared memory; the rest of a larger one comes through the cache.
-SHARED_NUMBERS, SHARED_POINTS = 768, 2304
+SHARED_NUMBERS = 768
+SHARED_POINTS = 2304
 
 
 @device_function
@@ -45,7 +46,8 @@ _bin_of = device_function(binning_rule(_where, _cut_at))
 
 @device_function
 def _softmax(out: int, outputs: int) -> None:
-    largest, total = load_float(out), 0.0
+    largest = load_float(out)
+    total = 0.0
     for k in range(outputs):
         largest = max(largest, load_float(out + 8 * k))
     for k in range(outputs):
@@ -54,12 +56,23 @@ def _softmax(out: int, outputs: int) -> None:
         store_float(out + 8 * k, math.exp(load_float(out + 8 * k) - largest) / total)
 
 
+@device_function
+def _bin(source: Any, feature: Any, value: float, near_numbers: Any, numbers: Any) -> int:
+    if feature["depth"] < 0:
+        return code_of(source, value, feature["missing"])
+    x = without_sentinels(value, numbers, feature["sentinels"], feature["n_sentinels"])
+    tree = (near_numbers, numbers, feature["tree"])
+    return _bin_of(x, np.int64(0), tree, feature["depth"], feature["missing"])
+
+
 @cuda.jit
 def score_rows(
     sources: Any,
     features: Any,
-    pairs: Any,
     numbers: Any,
+    terms: Any,
+    axes: Any,
+    maps: Any,
     points: Any,
     outputs: int,
     rows: int,
@@ -70,58 +83,44 @@ def score_rows(
 
     Neighbouring threads take neighbouring rows, so loads coalesce. Row numbers are 64-bit.
     """
-    near_numbers, near_points = (
-        cuda.shared.array(SHARED_NUMBERS, np.float64),
-        cuda.shared.array(SHARED_POINTS, np.int64),
-    )
+    near_numbers = cuda.shared.array(SHARED_NUMBERS, np.float64)
+    near_points = cuda.shared.array(SHARED_POINTS, np.int64)
     for i in range(cuda.threadIdx.x, min(len(numbers), SHARED_NUMBERS), THREADS):
         near_numbers[i] = numbers[i]
     for i in range(cuda.threadIdx.x, min(len(points), SHARED_POINTS), THREADS):
         near_points[i] = points[i]
     cuda.syncthreads()
-    values, sums = cuda.local.array(DEPTH, np.float64), cuda.local.array(DEPTH, np.int64)
-    kept = cuda.local.array((MOST_SLOTS, DEPTH), np.int32)
+    values = cuda.local.array(DEPTH, np.float64)
+    cells = cuda.local.array(DEPTH, np.int64)
+    sums = cuda.local.array(DEPTH, np.int64)
+    bins = cuda.local.array((MOST_SLOTS, DEPTH), np.int32)
     start = np.int64(cuda.blockIdx.x) * (THREADS * DEPTH) + cuda.threadIdx.x
     for first in range(start, rows, np.int64(cuda.gridDim.x) * (THREADS * DEPTH)):
         for k in range(outputs):
             for d in range(DEPTH):
-                sums[d] = _read(near_points, points, k)
-            for j in range(len(sources)):
-                source, feature = sources[j], features[j]
+                sums[d] = 0
+            for t in range(len(terms)):
+                term = terms[t]
                 for d in range(DEPTH):
-                    values[d] = value_of(source, min(first + d * THREADS, rows - 1))
+                    cells[d] = term["start"]
+                for a in range(term["first_axis"], term["first_axis"] + term["n_axes"]):
+                    axis = axes[a]
+                    own = bins[axis["slot"]]
+                    if axis["reads"]:
+                        source = sources[axis["feature"]]
+                        feature = features[axis["feature"]]
+                        for d in range(DEPTH):
+                            values[d] = value_of(source, min(first + d * THREADS, rows - 1))
+                        for d in range(DEPTH):
+                            own[d] = _bin(source, feature, values[d], near_numbers, numbers)
+                    for d in range(DEPTH):
+                        at = axis["map"]
+                        cells[d] += own[d] * axis["stride"] if at < 0 else maps[at + own[d]]
                 for d in range(DEPTH):
-                    if feature["depth"] < 0:
-                        found = code_of(source, values[d], feature["missing"])
-                    else:
-                        x = without_sentinels(
-                            values[d], numbers, feature["sentinels"], feature["n_sentinels"]
-                        )
-                        found = _bin_of(
-                            x,
-                            np.int64(0),
-                            (near_numbers, numbers, feature["tree"]),
-                            feature["depth"],
-                            feature["missing"],
-                        )
-                    if feature["points"] >= 0:
-                        sums[d] += _read(
-                            near_points, points, (feature["points"] + found) * outputs + k
-                        )
-                    if feature["slot"] >= 0:
-                        kept[feature["slot"], d] = found
-            for p in range(len(pairs)):
-                pair = pairs[p]
-                one, other = features[pair["first"]]["slot"], features[pair["second"]]["slot"]
-                for d in range(DEPTH):
-                    sums[d] += _read(
-                        near_points,
-                        points,
-                        (pair["points"] + kept[one, d] * pair["stride"] + kept[other, d]) * outputs
-                        + k,
-                    )
+                    sums[d] += _read(near_points, points, cells[d] * outputs + k)
             for d in range(DEPTH):
-                row, score = first + d * THREADS, sums[d] * GRID
+                row = first + d * THREADS
+                score = sums[d] * GRID
                 if row < rows:
                     if logistic and outputs == 1:
                         score = 1 / (1 + math.exp(min(-score, 700.0)))

@@ -18,9 +18,15 @@ from fastcmb.kernels.cuda.memory import (
     without_sentinels,
 )
 from fastcmb.kernels.layout import widened
+from fastcmb.kernels.memory import layout
 
-LABELS, WEIGHTS = 0, 1
-_COUNTS, _WEIGHTED_COUNTS = 4096, 2048  # cells of shared memory
+LABELS, WEIGHTS, FEATURES = range(3)
+#: A column of numbers, and where its sentinels are.
+SUMMED = layout("source sentinels n_sentinels")
+#: A column of codes, and where its table starts.
+COUNTED = layout("source start")
+_COUNTS = 4096
+_WEIGHTED_COUNTS = 2048  # cells of shared memory
 
 _widened = device_function(widened)
 
@@ -45,7 +51,8 @@ def _held(shared: Any, i: int) -> Any:
 @device_function
 def _reduce(shared: Any, own: Any, origin: float, moments: Any) -> None:
     """Join every thread's sums in a tree, and write them as `MOMENTS`."""
-    thread, half = cuda.threadIdx.x, THREADS // 2
+    thread = cuda.threadIdx.x
+    half = THREADS // 2
     while half:
         if half <= thread < 2 * half:
             for field in range(6):
@@ -56,43 +63,43 @@ def _reduce(shared: Any, own: Any, origin: float, moments: Any) -> None:
         cuda.syncthreads()
         half //= 2
     if thread == 0:
-        moments["weight"], moments["first"], moments["second"] = own[0], own[1], own[2]
-        moments["low"], moments["high"], moments["varied"], moments["origin"] = (
-            own[3],
-            own[4],
-            own[5],
-            origin,
-        )
+        weight, first, second, low, high, varied = own
+        moments["weight"] = weight
+        moments["first"] = first
+        moments["second"] = second
+        moments["low"] = low
+        moments["high"] = high
+        moments["varied"] = varied
+        moments["origin"] = origin
 
 
 @cuda.jit
 def add_moments(sources: Any, columns: Any, sentinels: Any, rows: int, slab: int, out: Any) -> None:
-    """Write ``out[column, slab, group]`` for a pair of groups; the grid has those three axes.
-
-    A row of ``columns`` is a position in ``sources``, and the start and count of its sentinels.
-    """
+    """Write ``out[column, slab, group]`` for a pair of groups; the grid has those three axes."""
     shared = cuda.shared.array((6, THREADS), np.float64)
     origin = cuda.shared.array(1, np.float64)
-    column, even = columns[cuda.blockIdx.x], 2 * np.int64(cuda.blockIdx.z)
-    source, labels = sources[column[0]], sources[LABELS]
+    column = columns[cuda.blockIdx.x]
+    even = 2 * np.int64(cuda.blockIdx.z)
+    source = sources[column["source"]]
+    labels = sources[LABELS]
     start = cuda.blockIdx.y * slab + cuda.threadIdx.x
     stop = min((cuda.blockIdx.y + 1) * slab, rows)
     origin[0] = np.inf
     cuda.syncthreads()
     for row in range(start, stop, THREADS):  # an observed value, so that the sums do not cancel
-        x = without_sentinels(value_of(source, row), sentinels, column[1], column[2])
+        x = without_sentinels(
+            value_of(source, row), sentinels, column["sentinels"], column["n_sentinels"]
+        )
         if math.isfinite(x) and _weight(sources, row) > 0:
             cuda.atomic.min(origin, 0, x)
             break
     cuda.syncthreads()
     first = second = (0.0, 0.0, 0.0, np.inf, -np.inf, 0.0)
     for row in range(start, stop, THREADS):
-        x, group, weight = (
-            value_of(source, row),
-            code_of(labels, value_of(labels, row), -1),
-            _weight(sources, row),
-        )
-        x = without_sentinels(x, sentinels, column[1], column[2])
+        x = value_of(source, row)
+        group = code_of(labels, value_of(labels, row), -1)
+        weight = _weight(sources, row)
+        x = without_sentinels(x, sentinels, column["sentinels"], column["n_sentinels"])
         if math.isfinite(x) and weight > 0:
             step = x - origin[0]
             one = (weight, weight * step, weight * step * step, x, x, 0.0)
@@ -108,31 +115,26 @@ def add_moments(sources: Any, columns: Any, sentinels: Any, rows: int, slab: int
 def add_counts(sources: Any, columns: Any, rows: int, slab: int, out: Any) -> None:
     """Add weights to each column's ``(codes + 1) x groups`` table; the last code is for missing.
 
-    A row of ``columns`` is a position in ``sources``, and where its table starts in ``out``. A
-    table too large for shared memory has little contention, and is added to directly.
+    A table too large for shared memory has little contention, and is added to directly.
     """
-    counts, masses = (
-        cuda.shared.array(_COUNTS, np.int32),
-        cuda.shared.array(_WEIGHTED_COUNTS, np.float64),
-    )
-    source, labels, at = (
-        sources[columns[cuda.blockIdx.x, 0]],
-        sources[LABELS],
-        columns[cuda.blockIdx.x, 1],
-    )
-    weighted, cells = sources[WEIGHTS]["address"] != 0, (source["size"] + 1) * labels["size"]
-    copies = min(
-        (_WEIGHTED_COUNTS if weighted else _COUNTS) // cells, 32
-    )  # so that a warp's adds rarely meet
+    counts = cuda.shared.array(_COUNTS, np.int32)
+    masses = cuda.shared.array(_WEIGHTED_COUNTS, np.float64)
+    source = sources[columns[cuda.blockIdx.x]["source"]]
+    labels = sources[LABELS]
+    at = columns[cuda.blockIdx.x]["start"]
+    weighted = sources[WEIGHTS]["address"] != 0
+    cells = (source["size"] + 1) * labels["size"]
+    # Several copies, so that a warp's adds rarely meet.
+    copies = min((_WEIGHTED_COUNTS if weighted else _COUNTS) // cells, 32)
     for i in range(cuda.threadIdx.x, _COUNTS, THREADS):
-        counts[i], masses[i % _WEIGHTED_COUNTS] = 0, 0.0
+        counts[i] = 0
+        masses[i % _WEIGHTED_COUNTS] = 0.0
     cuda.syncthreads()
-    copy, start = cuda.threadIdx.x % max(copies, 1), cuda.blockIdx.y * slab
+    copy = cuda.threadIdx.x % max(copies, 1)
+    start = cuda.blockIdx.y * slab
     for row in range(start + cuda.threadIdx.x, min(start + slab, rows), THREADS):
-        code, group = (
-            code_of(source, value_of(source, row), source["size"]),
-            code_of(labels, value_of(labels, row), -1),
-        )
+        code = code_of(source, value_of(source, row), source["size"])
+        group = code_of(labels, value_of(labels, row), -1)
         cell = code * labels["size"] + group
         if group < 0:
             continue

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from fastcmb.kernels.jit import inner, kernel
-from fastcmb.kernels.memory import pointer
 
 
 @inner
@@ -21,81 +20,69 @@ def _between(low: float, high: float) -> float:
 
 
 @kernel
-def choose_cuts(values_at: int, weights_at: int, count: int, most: int, out: int) -> int:
-    """Cut sorted values into at most ``most`` bins; return how many.
+def choose_cuts(
+    values: np.ndarray, weights: np.ndarray, cuts: np.ndarray, masses: np.ndarray, means: np.ndarray
+) -> int:
+    """Cut rising values into at most ``len(cuts)`` bins; return how many.
 
     Bins are narrower in the tails. A value that fills a bin, such as a sentinel, stands alone.
-    ``out`` gets each bin's upper cut, weight and mean.
+    Each bin gets its upper cut, its weight and its mean.
     """
-    values, weights, bins = (
-        pointer(values_at, np.float64),
-        pointer(weights_at, np.float64),
-        pointer(out, np.float64),
-    )
-    total, distinct = 0.0, 0
-    for i in range(count):
+    most = steps = len(cuts)
+    total = 0.0
+    for i in range(len(weights)):
         total += weights[i]
-        distinct += i == 0 or values[i] != values[i - 1]
-    steps = most
     while True:
-        found, start, below, bar, mass, mean = 0, 0, 0.0, 0.0, 0.0, 0.0
-        while start < count and found < most:
-            stop, run = start, 0.0
-            while stop < count and values[stop] == values[start]:
-                run += weights[stop]
-                stop += 1
-            if mass and (distinct <= most or below >= bar or run * steps >= total):
-                bins[3 * found], bins[3 * found + 1], bins[3 * found + 2] = (
-                    _between(values[start - 1], values[start]),
-                    mass,
-                    mean,
-                )
-                found, mass = found + 1, 0.0
+        found = i = 0
+        below = bar = mass = mean = 0.0
+        while i < len(values) and found < most:
+            if mass and (len(values) <= most or below >= bar or weights[i] * steps >= total):
+                cuts[found] = _between(values[i - 1], values[i])
+                found += 1
+                mass = 0.0
             if not mass:  # equal steps in the arcsine of the share, whose variance is even
                 angle = math.asin(math.sqrt(below / total)) + math.pi / 2 / steps
-                bar = total * math.sin(angle) ** 2 if angle < math.pi / 2 else 2 * total
-            mass += run
-            mean = mean * (1 - run / mass) + values[start] * (run / mass)
-            below, start = below + run, stop
+                bar = (
+                    total * math.sin(angle) * math.sin(angle) if angle < math.pi / 2 else 2 * total
+                )
+            mass += weights[i]
+            mean = mean * (1 - weights[i] / mass) + values[i] * (weights[i] / mass)
+            below += weights[i]
+            i += 1
+            if found < most:
+                masses[found] = mass
+                means[found] = mean
         if found < most:
-            bins[3 * found], bins[3 * found + 1], bins[3 * found + 2] = np.inf, mass, mean
             return found + 1
         steps -= 4
 
 
 @kernel
 def merge_neighbours(
-    points_at: int, curves_at: int, count: int, tolerance: float, close: float, ends_at: int
+    points: np.ndarray, hessians: np.ndarray, tolerance: float, close: float, ends: np.ndarray
 ) -> None:
-    """Level runs of neighbouring points, cheapest first, in place.
+    """Merge runs of neighbouring points, cheapest first; the first of a run gets its level.
 
     Two runs merge if that costs less deviance than ``tolerance`` or they are ``close``.
-    ``ends`` is scratch, an int64 for each point.
+    ``ends`` has where the run from each point ends, or 0 once that point is inside another.
     """
-    points, curves, ends = (
-        pointer(points_at, np.float64),
-        pointer(curves_at, np.float64),
-        pointer(ends_at, np.int64),
-    )
-    for i in range(count):
-        ends[i] = i + 1
     while True:
-        cheapest, least, i = -1, np.inf, 0
-        while ends[i] < count:
+        cheapest = -1
+        least = np.inf
+        i = 0
+        while ends[i] < len(points):
             j = ends[i]
             gap = abs(points[i] - points[j])
-            cost = gap * gap * curves[i] * curves[j] / (curves[i] + curves[j])
+            cost = gap * gap * hessians[i] * hessians[j] / (hessians[i] + hessians[j])
             if cost < least and (cost < tolerance or gap < close):
-                cheapest, least = i, cost
+                cheapest = i
+                least = cost
             i = j
         if cheapest < 0:
-            break
-        i, j = cheapest, ends[cheapest]
-        curves[i] += curves[j]
-        points[i] += (points[j] - points[i]) * curves[j] / curves[i]
+            return
+        i = cheapest
+        j = ends[i]
+        hessians[i] += hessians[j]
+        points[i] += (points[j] - points[i]) * hessians[j] / hessians[i]
         ends[i] = ends[j]
-    i = 0
-    while i < count:
-        for j in range(i + 1, ends[i]):
-            points[j] = points[i]
-        i = ends[i]
+        ends[j] = 0

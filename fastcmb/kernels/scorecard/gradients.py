@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fastcmb.kernels.cursor import smaller
 from fastcmb.kernels.jit import inline, kernel
-from fastcmb.kernels.lanes import LANES, Vector, load, load_as, spread, store, where
+from fastcmb.kernels.lanes import LANES, Vector, as_type, broadcast, load, load_as, store, where
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Record, fill_bytes, layout, pointer, record
+from fastcmb.kernels.memory import Record, fill_bytes, layout, pointer, record, smaller, stack_bytes
 from fastcmb.kernels.vocabulary import GOLDEN
 
 #: How a row finds its cell in a term: ``first_map[first bin] + second_map[second bin]``. A term
@@ -17,11 +16,17 @@ CELLS = layout(
 
 #: The rows, padded to whole vectors. ``odds`` are those of ``label`` against the other classes;
 #: keeping odds and not their logarithm makes a step one multiplication, with no exponential.
-ROWS = layout("odds labels label weights")
+#: ``factors`` has the last step's multiplier for each cell.
+ROWS = layout("odds labels label weights factors")
 
-STRIP = 512
+#: The sums over the rows of one cell.
+SUMS = layout("", "gradient hessian")
+
+_STRIP = 512
+_STRIP_BYTES = 8 * _STRIP
 #: Small histograms are kept this many times over, so that adds to one cell do not wait in line.
-COPIES, MOST_COPIED = 4, 1024
+COPIES = 4
+MOST_COPIED = 1024
 
 
 @inline
@@ -37,65 +42,54 @@ def _cells(term: Record, i: int) -> Vector:
 
 @kernel
 def advance(
-    rows_at: int,
-    done_at: int,
-    factors: int,
-    next_at: int,
-    start: int,
-    stop: int,
-    scratch: int,
-    out: int,
+    rows_at: int, done_at: int, next_at: int, start: int, stop: int, out: np.ndarray
 ) -> None:
-    """Multiply the odds by one term's ``factors``, then sum gradients by the next one's cells.
+    """Multiply the odds by one term's factors, then sum gradient and hessian by the next's cells.
 
-    ``out`` gets the two sums for each cell, and has room for `COPIES` of a small histogram.
+    ``out`` holds `SUMS`, with room for `COPIES` of a small histogram.
     """
-    rows, done, term = (
-        record(rows_at, ROWS, 0),
-        record(done_at, CELLS, 0),
-        record(next_at, CELLS, 0),
-    )
-    odds, labels = pointer(rows.odds, np.float64), pointer(rows.labels, np.uint8)
-    slopes, curves = pointer(scratch, np.float64), pointer(scratch + 8 * STRIP, np.float64)
-    cells, sums = pointer(scratch + 16 * STRIP, np.int32), pointer(out, np.float64)
-    copies, size, label, weights = (
-        COPIES if term.size <= MOST_COPIED else 1,
-        term.size,
-        rows.label,
-        rows.weights,
-    )
-    fill_bytes(out, 0, 16 * size * copies)
-    for first in range(start, stop, STRIP):
-        count = smaller(np.int64(STRIP), stop - first)
+    rows = record(rows_at, ROWS, 0)
+    done = record(done_at, CELLS, 0)
+    term = record(next_at, CELLS, 0)
+    odds = pointer(rows.odds, np.float64)
+    labels = pointer(rows.labels, np.uint8)
+    factors = pointer(rows.factors, np.float64)
+    gradients = pointer(stack_bytes(_STRIP_BYTES), np.float64)
+    hessians = pointer(stack_bytes(_STRIP_BYTES), np.float64)
+    cells = pointer(stack_bytes(_STRIP_BYTES), np.int32)
+    size = term.size
+    copies = COPIES if size <= MOST_COPIED else 1
+    label = rows.label
+    weights = rows.weights
+    fill_bytes(out.ctypes.data, 0, 16 * size * copies)
+    for first in range(start, stop, _STRIP):
+        count = smaller(_STRIP, stop - first)
         for i in range(0, count, LANES):
-            now = load(odds, first + i) * lookup(
-                pointer(factors, np.float64), _cells(done, first + i), done.size
-            )
+            now = load(odds, first + i) * lookup(factors, _cells(done, first + i), done.size)
             store(odds, first + i, now)
-            against = spread(1, np.float64) / (now + 1)
+            against = broadcast(1, np.float64) / (now + 1)
             chance = now * against
-            slope, curve = (
-                where(load(labels, first + i) == label, against, chance * -1),
-                chance * against,
-            )
+            gradient = where(load(labels, first + i) == label, against, chance * -1)
+            hessian = chance * against
             if weights:
                 weight = load(pointer(weights, np.float64), first + i)
-                slope, curve = slope * weight, curve * weight
-            store(slopes, i, slope)
-            store(curves, i, curve)
+                gradient = gradient * weight
+                hessian = hessian * weight
+            store(gradients, i, gradient)
+            store(hessians, i, hessian)
             store(cells, i, _cells(term, first + i))
         for i in range(count):
-            at = 2 * (cells[i] + size * (i & copies - 1))
-            sums[at] += slopes[i]
-            sums[at + 1] += curves[i]
-    for copy in range(1, copies):
-        for at in range(2 * size):
-            sums[at] += sums[2 * size * copy + at]
+            cell = np.uint64(cells[i] + size * (i & copies - 1))  # unsigned, so no sign is tested
+            out[cell].gradient += gradients[i]
+            out[cell].hessian += hessians[i]
+    for copy in range(size, size * copies, size):
+        for i in range(size):
+            out[i].gradient += out[copy + i].gradient
+            out[i].hessian += out[copy + i].hessian
 
 
 @kernel
-def hash_rows(bins: int, stored: int, rows: int, out: int) -> None:
-    """Mix one feature's bins into each row's 64-bit hash."""
-    hashes = pointer(out, np.int64)
-    for i in range(0, rows, LANES):
-        store(hashes, i, (load(hashes, i) + load_as(stored, bins, i, np.int64) + 1) * GOLDEN)
+def hash_rows(bins: np.ndarray, hashes: np.ndarray) -> None:
+    """Mix one feature's bins into each row's 64-bit hash; both are padded to whole vectors."""
+    for i in range(0, len(hashes), LANES):
+        store(hashes, i, (load(hashes, i) + as_type(load(bins, i), np.int64) + 1) * GOLDEN)

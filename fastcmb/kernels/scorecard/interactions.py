@@ -2,91 +2,73 @@
 
 import numpy as np
 
-from fastcmb.kernels.jit import inner, kernel
-from fastcmb.kernels.lanes import load_many, store
-from fastcmb.kernels.memory import Pointer, fill_bytes, pointer
+from fastcmb.kernels.jit import kernel
+from fastcmb.kernels.lanes import loader, store
 
 #: The most bins that a feature has in a pair.
 SIDE = 32
-_CELLS = SIDE * SIDE
+_load_two = loader(2)
 
 
 @kernel
-def pair_histograms(bins: int, rows: int, first: int, count: int, gradients: int, out: int) -> None:
-    """Sum float32 (gradient, curvature) by the cells of feature ``first`` with each earlier one.
+def pair_histograms(bins: np.ndarray, first: int, derivatives: np.ndarray, out: np.ndarray) -> None:
+    """Sum each row's gradient and hessian by the cells of feature ``first`` with each earlier one.
 
-    ``bins`` is ``features x rows`` bytes, and ``out`` has room for three histograms to spare:
-    four are filled at once, so that adds to one cell do not wait in line.
+    ``bins`` is ``features x rows`` bytes. ``derivatives`` and ``out`` are flat float32 views of
+    ``rows x 2`` and of ``features x SIDE x SIDE x 2`` zeros. Three features must be to spare: four
+    are filled at once, so that adds to one cell do not wait in line.
     """
-    own, pairs, sums = (
-        pointer(bins + first * rows, np.uint8),
-        pointer(gradients, np.float32),
-        pointer(out, np.float32),
-    )
-    fill_bytes(out, 0, 8 * _CELLS * (count + 3))
-    others = pointer(bins, np.uint8)
-    for start in range(0, count, 4):
-        for i in range(rows):
-            pair, row = load_many(pairs, 2 * i, 2), start * _CELLS + np.int64(own[i]) * SIDE
+    for start in range(0, first, 4):
+        for i in range(bins.shape[1]):
+            pair = _load_two(derivatives, 2 * i)
             for k in range(4):
-                at = 2 * (row + k * _CELLS + np.int64(others[(start + k) * rows + i]))
-                store(sums, at, load_many(sums, at, 2) + pair)
-
-
-@inner
-def _running(sums: Pointer, chained: int, step: int, lines: int, stride: int) -> None:
-    for at in range(1, chained):
-        for line in range(lines):
-            cell = 2 * (at * step + line * stride)
-            sums[cell] += sums[cell - 2 * step]
-            sums[cell + 1] += sums[cell - 2 * step + 1]
+                at = 2 * (((start + k) * SIDE + bins[first, i]) * SIDE + bins[start + k, i])
+                store(out, at, _load_two(out, at) + pair)
 
 
 @kernel
-def best_quadrants(
-    histograms: int, first: int, count: int, shapes_at: int, scratch: int, out: int
-) -> None:
-    """For each histogram, find the split of both features with the strongest interaction.
+def best_quadrant(sums: np.ndarray, ordered: tuple[int, int], sides: np.ndarray) -> tuple:
+    """Find the split of both features with the strongest interaction in their histogram.
 
-    ``shapes`` holds each feature's number of bins, and how many of them are in order. Split ``i``
-    takes the bins up to ``i`` if they are in order, and else bin ``i`` alone. ``out`` gets the
-    chi-square statistic and the two splits.
+    ``ordered`` says how many bins of each are in order. Split ``i`` takes the bins up to ``i`` if
+    they are in order, and else bin ``i`` alone. ``sides`` is zeroed scratch, one larger each way.
+    Returns the chi-square statistic and the two splits.
     """
-    shapes, results, sums = (
-        pointer(shapes_at, np.int64),
-        pointer(out, np.float64),
-        pointer(scratch, np.float64),
-    )
-    height, edge = shapes[2 * first], np.int64(SIDE + 1)
-    for other in range(count):
-        width, found = shapes[2 * other], pointer(histograms + 8 * _CELLS * other, np.float32)
-        fill_bytes(scratch, 0, 16 * edge * (height + 1))
-        for a in range(height):
-            for b in range(width):
-                for part in range(2):
-                    value = found[2 * (a * SIDE + b) + part]
-                    sums[2 * (a * edge + b) + part] = value
-                    sums[2 * (a * edge + width) + part] += value
-                    sums[2 * (height * edge + b) + part] += value
-        for a in range(height):
+    height, width, _ = sums.shape
+    for a in range(height):
+        for b in range(width):
             for part in range(2):
-                sums[2 * (height * edge + width) + part] += sums[2 * (a * edge + width) + part]
-        _running(sums, shapes[2 * first + 1], edge, width + 1, np.int64(1))
-        _running(sums, shapes[2 * other + 1], np.int64(1), height + 1, edge)
-        whole, best = 2 * (height * edge + width), 0.0
-        results[3 * other] = results[3 * other + 1] = results[3 * other + 2] = 0
-        for a in range(height):
-            row = 2 * (a * edge + width)
-            for b in range(width):
-                both, column = 2 * (a * edge + b), 2 * (height * edge + b)
-                slope, curve = sums[both], sums[both + 1]
-                # One added to each curvature keeps a nearly empty quadrant from looking certain.
-                v00, v01 = 1 / (curve + 1), 1 / (sums[row + 1] - curve + 1)
-                v10 = 1 / (sums[column + 1] - curve + 1)
-                v11 = 1 / (sums[whole + 1] - sums[row + 1] - sums[column + 1] + curve + 1)
-                contrast = slope * v00 - (sums[row] - slope) * v01 - (sums[column] - slope) * v10
-                contrast += (sums[whole] - sums[row] - sums[column] + slope) * v11
-                gain = contrast * contrast / (v00 + v01 + v10 + v11)
-                if gain > best:
-                    results[3 * other] = best = gain
-                    results[3 * other + 1], results[3 * other + 2] = a, b
+                value = sums[a, b, part]
+                sides[a, b, part] = value
+                sides[a, width, part] += value
+                sides[height, b, part] += value
+                sides[height, width, part] += value
+    for a in range(1, ordered[0]):
+        for b in range(width + 1):
+            sides[a, b, 0] += sides[a - 1, b, 0]
+            sides[a, b, 1] += sides[a - 1, b, 1]
+    for b in range(1, ordered[1]):
+        for a in range(height + 1):
+            sides[a, b, 0] += sides[a, b - 1, 0]
+            sides[a, b, 1] += sides[a, b - 1, 1]
+    best = (0.0, 0, 0)
+    for a in range(height):
+        for b in range(width):
+            gradient = sides[a, b, 0]
+            hessian = sides[a, b, 1]
+            row_gradient = sides[a, width, 0]
+            row_hessian = sides[a, width, 1]
+            column_gradient = sides[height, b, 0]
+            column_hessian = sides[height, b, 1]
+            # One added to each hessian keeps a nearly empty quadrant from looking certain.
+            v00 = 1 / (hessian + 1)
+            v01 = 1 / (row_hessian - hessian + 1)
+            v10 = 1 / (column_hessian - hessian + 1)
+            v11 = 1 / (sides[height, width, 1] - row_hessian - column_hessian + hessian + 1)
+            contrast = gradient * v00 - (row_gradient - gradient) * v01
+            contrast -= (column_gradient - gradient) * v10
+            contrast += (sides[height, width, 0] - row_gradient - column_gradient + gradient) * v11
+            gain = contrast * contrast / (v00 + v01 + v10 + v11)
+            if gain > best[0]:
+                best = (gain, a, b)
+    return best

@@ -4,19 +4,17 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from fastcmb.columns import storage
-from fastcmb.columns.kinds import ORDINAL, Findings, Observed
-from fastcmb.columns.sample import SamplePart
-from fastcmb.kernels.memory import address_of
+from fastcmb.columns.features import Feature
+from fastcmb.columns.spec import ORDINAL
 from fastcmb.kernels.scorecard.bins import choose_cuts
 from fastcmb.kernels.scorecard.interactions import SIDE
-from fastcmb.table.parts import Feature
+from fastcmb.kernels.scorecard.smoothing import LINK
+from fastcmb.statistics.inference import Observed
 
 MOST_BINS = 126
 #: Over what share of a feature's range its points stay alike: a smooth prior and a rough one.
-_REACHES = np.array([2.0, 0.2])
+_REACHES = {"long": 2.0, "short": 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +33,13 @@ class Axis:
     @functools.cached_property
     def chain(self) -> np.ndarray:
         """The prior's `LINK` for each bin."""
-        links, ordered = np.zeros((len(self.shares), 4)), len(self.places)
-        links[:, 2] = 1
-        if ordered > 1:
-            links[1:ordered, :2] = np.exp((self.places[:-1] - self.places[1:])[:, None] / _REACHES)
+        links = np.zeros(len(self.shares), LINK)
+        links["free"] = 1
+        if (ordered := len(self.places)) > 1:
+            for name, reach in _REACHES.items():
+                links[name][1:ordered] = np.exp(-np.diff(self.places) / reach)
             shares = self.shares[:ordered]
-            links[:ordered, 3] = 3 * (self.places - self.places @ shares / shares.sum())
+            links["position"][:ordered] = 3 * (self.places - self.places @ shares / shares.sum())
         return links
 
     def coarsen(self, points: np.ndarray) -> tuple[np.ndarray, "Axis"]:
@@ -48,82 +47,53 @@ class Axis:
 
         Half the cuts are spread evenly, and half go where the feature's own points jump.
         """
-        ordered, size = len(self.places), len(self.shares)
+        ordered = len(self.places)
+        size = len(self.shares)
         if size <= SIDE:
             return np.arange(size), self
         groups = np.full(size, SIDE - 1)  # the rarest categories share the last
         if ordered:
             jumps = np.square(np.diff(points[:ordered]))
             reach = np.cumsum([0, *(jumps / (jumps.sum() or 1) + 1 / (ordered - 1)) / 2])
-            groups[:ordered] = np.unique((reach * (SIDE - 1.001)).astype(int), return_inverse=True)[
-                1
-            ]
+            steps = (reach * (SIDE - 1.001)).astype(int)
+            groups[:ordered] = np.unique(steps, return_inverse=True)[1]
             groups[ordered:] = groups[ordered - 1] + 1
         else:
             groups[np.argsort(-self.shares, kind="stable")[: SIDE - 1]] = np.arange(SIDE - 1)
-        places = (
-            np.bincount(groups[:ordered], self.places) / np.bincount(groups[:ordered])
-            if ordered
-            else self.places
-        )
+        places = np.bincount(groups[:ordered], self.places) / np.bincount(groups[:ordered])
         return groups, Axis(self.feature, places, np.bincount(groups, self.shares), self.direction)
 
 
-def _sampled_numbers(
-    column: Observed, moments: np.ndarray, sample: list[SamplePart]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a column's sampled values in order, without the missing, and their weights."""
-    reading, parts = storage.Reading(column.name, False, column.unit, column.missing), []
-    for part in sample:
-        values = part.table()[column.name]
-        if storage.is_text(values.type):
-            values = storage.convert(reading, values)
-        parts.append(
-            (values.cast(pa.int64()) if column.unit else values)
-            .to_numpy()
-            .astype(float, copy=False)
-        )
-    values, weights = (
-        np.concatenate(parts),
-        np.concatenate([part.weights for part in sample]),
-    )
-    keep = np.isfinite(values)
-    if reading.sentinels:
-        keep &= ~np.isin(values, reading.sentinels)
-    if not keep.all():
-        values, weights = values[keep], weights[keep]
-    if not len(values):  # too rare to be sampled: its extremes stand in
-        seen = moments[moments["weight"] > 0]
-        return np.array([seen["low"].min(), seen["high"].max()]), np.full(2, 1e-9)
+def _distinct_numbers(column: Observed, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's distinct sampled values in order, and the weight of each."""
+    keep = np.isfinite(column.sampled)
+    if not keep.any():  # too rare to be sampled: its extremes stand in
+        seen = column.moments[column.moments["weight"] > 0]
+        values = np.unique([seen["low"].min(), seen["high"].max()])
+        return values, np.full(len(values), 1e-9)
     if weights.min() == weights.max():
-        return np.sort(values), weights
-    order = np.argsort(values)
-    return values[order], weights[order]
+        values, counts = np.unique(column.sampled[keep], return_counts=True)
+        return values, counts * weights[0]
+    values, which = np.unique(column.sampled[keep], return_inverse=True)
+    return values, np.bincount(which, weights[keep])
 
 
-def axis_of(
-    findings: Findings, j: int, sample: list[SamplePart], mass: float, exact: bool, direction: int
-) -> Axis:
-    """Bin a column: each category alone, and numbers at quantiles of the sample."""
-    column, moments = findings.columns[j], findings.moments[j]
-    if column.categories:
-        feature = Feature.of(column, exact)
-        shares = findings.weights_of(j).sum(1) / mass
-        places = np.linspace(0, 1, len(shares) if column.kind == ORDINAL or direction else 0)
-        return Axis(feature, places, np.append(shares, [max(1 - shares.sum(), 0), 0]), direction)
-    values, weights = _sampled_numbers(column, moments, sample)
-    bins = np.empty((MOST_BINS, 3))
-    bins = bins[
-        : choose_cuts(
-            address_of(values), address_of(weights), len(values), MOST_BINS, address_of(bins)
-        )
-    ]
-    feature = Feature.of(column, exact, bins[:-1, 0].tolist())
-    shares, means = bins[:, 1] / bins[:, 1].sum(), bins[:, 2] / 2
+def axis_of(column: Observed, weights: np.ndarray, mass: float, direction: int) -> Axis:
+    """Bin a column: each category alone, and numbers at quantiles of the sample so weighted."""
+    if column.spec.categories is not None:
+        shares = column.weights.sum(1) / mass
+        places = np.linspace(0, 1, len(shares) if column.spec.kind == ORDINAL or direction else 0)
+        shares = np.append(shares, [max(1 - shares.sum(), 0), 0])
+        return Axis(Feature.finest(column.spec), places, shares, direction)
+    cuts, masses, means = np.empty((3, MOST_BINS))
+    n_bins = choose_cuts(*_distinct_numbers(column, weights), cuts, masses, means)
+    feature = Feature(column.spec, cuts=tuple(cuts[: n_bins - 1].tolist()))
+    shares = masses[:n_bins] / masses[:n_bins].sum()
+    means = means[:n_bins] / 2
     # Half by rank and half by value: a crowded range gets room, and so does the jump to a sentinel.
     ranks = np.cumsum(shares) - shares / 2
     places = np.mean(
         [(scale - scale[0]) / (scale[-1] - scale[0] or 1) for scale in (ranks, means)], 0
     )
-    present = moments["weight"].sum() / mass
+    present = column.moments["weight"].sum() / mass
     return Axis(feature, places, np.append(shares * present, max(1 - present, 0)), direction)

@@ -7,19 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from fastcmb.columns import labels
-from fastcmb.columns.kinds import BOOLEAN, NOMINAL, Observed, decide_kinds
+from fastcmb.columns.binner import Binner
 from fastcmb.columns.options import FeatureOptions, resolve_column
+from fastcmb.columns.spec import BOOLEAN, NOMINAL
 from fastcmb.columns.spelling import FALSE_WORDS, key_of, quote
-from fastcmb.columns.summary import Summary
-from fastcmb.columns.survey import Batch, batches_of, survey
-from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator, target_name
+from fastcmb.kernels.lanes import LANES
+from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator
 from fastcmb.learners.scorecard.axes import Axis, axis_of
-from fastcmb.learners.scorecard.pieces import Binned, padded
+from fastcmb.learners.scorecard.pieces import Binned
 from fastcmb.learners.scorecard.tidy import tidy
 from fastcmb.learners.scorecard.training import Training
-from fastcmb.table.engine import Engine
-from fastcmb.table.profile import profile_of
-from fastcmb.table.vote_table import VoteTable
+from fastcmb.statistics.inference import Observed, infer
+from fastcmb.statistics.summary import Summary
+from fastcmb.statistics.survey import Batch, batches_of, survey
 
 
 @estimator
@@ -31,7 +31,7 @@ class ScorecardClassifier(TableClassifier):
 
     Parameters
     ----------
-    ordinal, nominal, numeric, missing_values, exact_categories, positive, n_jobs
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, positive, n_jobs
         As in `CMBClassifier`.
     max_pairs : int, default=30
         The most pair terms; 0 gives a plain scorecard.
@@ -78,57 +78,50 @@ class ScorecardClassifier(TableClassifier):
         options = FeatureOptions.of(self, names)
         batches = list(batches_of(source, names, y, sample_weight))
         summary = by_class(survey(batches, options, self.n_jobs))
-        findings = decide_kinds(summary, options)
-        about = self._about(summary, findings)
-        positive, count = summary.labels.index(about["positive"]), len(summary.labels)
-        scored = [positive] if count == 2 else list(range(count))
+        self._refuse_strays(summary)
+        positive = self._positive_of(summary)
+        findings = infer(summary, options)
+        n_classes = len(summary.labels)
+        scored = [positive] if n_classes == 2 else list(range(n_classes))
         lift = self._population(summary, positive) / summary.masses
-        directions = self._directions(names, findings.columns, count)
-        sample = [part._replace(rows=part.table()) for part in summary.sample]
-        mass = summary.masses.sum()
+        directions = self._directions(names, findings.columns, n_classes)
+        weights = summary.samples[0].weights
         axes = [
-            axis_of(findings, j, sample, mass, options.exact, directions.get(column.name, 0))
-            for j, column in enumerate(findings.columns)
+            axis_of(column, weights, summary.masses.sum(), directions.get(column.spec.name, 0))
+            for column in findings.columns
         ]
-        training = Training(
-            _bin(batches, axes, summary.labels, self.n_jobs), summary.masses, scored, self.n_jobs
-        )
+        data = _bin(batches, axes, summary.labels, self.n_jobs)
+        training = Training(data, summary.masses, scored, self.n_jobs)
         training.run(int(self.max_pairs), self.random_state)
         base, features, terms = tidy(training, [axis.feature for axis in axes])
-        base += np.log(lift[scored] / (lift[1 - positive] if count == 2 else lift.mean()))
+        base += np.log(lift[scored] / (lift[1 - positive] if n_classes == 2 else lift.mean()))
         used = {feature.name for feature in features}
-        left_out = findings.left_out | {
-            column.name: "no effect found" for column in findings.columns if column.name not in used
-        }
-        sample = [part._replace(weights=part.weights * lift[part.groups]) for part in sample]
-        # Checking the table measures the profile, so it keeps none of the sampled rows.
-        self.table_ = VoteTable(
+        unused = (axis.feature.name for axis in axes if axis.feature.name not in used)
+        findings.left_out |= dict.fromkeys(unused, "no effect found")
+        self._set_table(
+            summary,
+            findings,
+            features,
+            terms,
+            base.round(3),
+            y,
+            lift,
             link="logistic",
-            base=base.round(3),
-            features=features,
-            terms=terms,
-            left_out=left_out,
-            profile=lambda table: profile_of(table, sample, findings, summary.rows, mass),
             learner="scorecard",
-            target=target_name(y),
-            **about,
         )
-        self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
         return self
 
     def _population(self, summary: Summary, positive: int) -> np.ndarray:
         """Return the weight that each class would have in the real population."""
-        rates, classes = self.base_rate, summary.labels
+        rates = self.base_rate
+        classes = summary.labels
         if rates is None:
             return summary.masses
         if isinstance(rates, Real) and len(classes) == 2:
             rates = {classes[positive]: float(rates), classes[1 - positive]: 1 - float(rates)}
-        shares = (
-            {labels.find_class(classes, label): rate for label, rate in rates.items()}
-            if isinstance(rates, Mapping)
-            else {}
-        )
+        given = rates.items() if isinstance(rates, Mapping) else ()
+        shares = {labels.find_class(classes, label): rate for label, rate in given}
         if set(shares) != set(range(len(classes))):
             raise ValueError(
                 "base_rate must be a number for two classes, or give the share of each "
@@ -143,24 +136,19 @@ class ScorecardClassifier(TableClassifier):
     def _directions(
         self, names: Sequence[str], columns: Sequence[Observed], n_classes: int
     ) -> dict[str, int]:
-        if not isinstance(self.monotone, Mapping | None) or not set(
-            (self.monotone or {}).values()
-        ) <= {-1, 0, 1}:
+        signs = {} if self.monotone is None else self.monotone
+        if not isinstance(signs, Mapping) or not set(signs.values()) <= {-1, 0, 1}:
             raise ValueError(f"monotone must map columns to +1 or -1, not {self.monotone!r}")
         directions = {
             resolve_column(column, names, "monotone"): int(sign)
-            for column, sign in (self.monotone or {}).items()
+            for column, sign in signs.items()
             if sign
         }
         if directions and n_classes > 2:
             raise ValueError("monotone needs exactly two classes")
-        for column in columns:
-            is_pair = (
-                column.kind == BOOLEAN
-                and column.categories
-                and key_of(column.categories[0]) not in FALSE_WORDS
-            )
-            if column.name in directions and (column.kind == NOMINAL or is_pair):
+        for column in (own.spec for own in columns if own.spec.name in directions):
+            words = column.categories if column.kind == BOOLEAN else None
+            if column.kind == NOMINAL or (words and key_of(words[0]) not in FALSE_WORDS):
                 raise ValueError(
                     f"monotone names {column.name!r}, whose categories have no order: "
                     "declare it ordinal"
@@ -172,31 +160,24 @@ def _bin(
     batches: Sequence[Batch], axes: Sequence[Axis], classes: list[Any], n_jobs: int | None
 ) -> Binned:
     """Put every row in its bins: a byte each, or four for a feature with many categories."""
-    rows = sum(batch.frame.num_rows for batch in batches)
-    codes = np.zeros(padded(rows), np.uint8)
-    weights = None if batches[0].weights is None else np.zeros(padded(rows))
+    positions = {name: i for i, name in enumerate(batches[0].frame.schema.names)}
     bins: dict[int, np.ndarray] = {}
-    for dtype in (np.uint8, np.int32):
-        chosen = [
-            j for j, axis in enumerate(axes) if (axis.feature.n_bins > 256) == (dtype is np.int32)
-        ]
-        if not chosen:
-            continue
-        engine, out, done = (
-            Engine([axes[j].feature for j in chosen]),
-            np.zeros((len(chosen), padded(rows)), dtype),
-            0,
+    for is_wide in (False, True):
+        if chosen := [j for j, axis in enumerate(axes) if (axis.feature.n_bins > 256) == is_wide]:
+            binner = Binner([axes[j].feature for j in chosen])
+            frames = [
+                batch.frame.select([positions[name] for name in binner.names]) for batch in batches
+            ]
+            bins |= zip(chosen, binner.bins(frames, n_jobs, pad=LANES), strict=True)
+    rows = sum(batch.frame.num_rows for batch in batches)
+    padding = np.zeros(-rows % LANES, np.uint8)
+    coder = labels.LabelCoder()
+    codes = np.concatenate(
+        [*(coder.positions(batch.labels, classes) for batch in batches), padding]
+    )
+    weights = None
+    if batches[0].weights is not None:
+        weights = np.concatenate(
+            [*(labels.read_weights(batch.weights) for batch in batches), padding]
         )
-        positions = {name: i for i, name in enumerate(batches[0].frame.schema.names)}
-        for batch in batches:
-            frame = batch.frame.select([positions[feature.name] for feature in engine.features])
-            engine.bins(frame, n_jobs, out[:, done : done + frame.num_rows])
-            done += frame.num_rows
-        bins |= zip(chosen, out, strict=True)
-    coder, done = labels.LabelCoder(), 0
-    for batch in batches:
-        part = slice(done, done := done + batch.frame.num_rows)
-        codes[part] = coder.positions(batch.labels, classes)
-        if weights is not None:
-            weights[part] = labels.read_weights(batch.weights)
     return Binned(axes, [bins[j] for j in range(len(axes))], codes, weights, rows)

@@ -1,12 +1,12 @@
 """Choose pair terms: screen all pairs of the strongest features, then test the best in turn."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from fastcmb.kernels import threads
-from fastcmb.kernels.memory import address_of
-from fastcmb.kernels.scorecard.interactions import SIDE, best_quadrants, pair_histograms
+from fastcmb.kernels.scorecard.interactions import SIDE, best_quadrant, pair_histograms
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pieces import Piece
@@ -14,70 +14,57 @@ from fastcmb.learners.scorecard.pieces import Piece
 _MOST_FEATURES = 32
 _SCREENED_ROWS = 1 << 17
 _MOST_TESTED = 25  # in a round
-_PLENTY = 1500  # the information, in curvature, that eight separate curves need
+_PLENTY = 1500  # the information, as a sum of hessians, that eight separate curves need
 _LEAST_STATISTIC = 5  # the best of many splits gets this by chance
 _LEAST_CHANCE = 0.3  # the posterior chance of an effect at which a pair is kept
 
 
+class _Screened(NamedTuple):
+    """A pair's chi-square statistic, its features and their best splits, and its histogram."""
+
+    statistic: float
+    features: tuple[int, int]
+    splits: list[int]
+    sums: np.ndarray
+
+
 def _screen(
     fit: Backfit, chosen: list[int], rows: np.ndarray | slice, n_jobs: int | None
-) -> list[tuple[float, int, int, int, int, np.ndarray]]:
-    """List each pair's statistic, features, best splits and histogram."""
+) -> list[_Screened]:
+    """Measure every pair of the chosen features on some rows."""
     data = fit.data
     chance = fit.odds[rows] / (1 + fit.odds[rows])
-    gradients = np.stack([(data.labels[rows] == fit.label) - chance, chance * (1 - chance)], 1)
-    gradients = (
-        gradients * (fit.scale if data.weights is None else fit.scale * data.weights[rows, None])
-    ).astype(np.float32)
+    derivatives = np.stack([(data.labels[rows] == fit.label) - chance, chance * (1 - chance)], 1)
+    derivatives *= fit.scale if data.weights is None else fit.scale * data.weights[rows, None]
+    derivatives = derivatives.astype(np.float32).ravel()
     bins = np.zeros((len(chosen) + 3, len(chance)), np.uint8)
     for row, j in zip(bins, chosen, strict=False):
         fit.coarse(j)[0].astype(np.uint8).take(data.bins[j][rows], out=row, mode="clip")
     axes = [fit.coarse(j)[1] for j in chosen]
-    shapes = np.array([(len(axis.shares), len(axis.places)) for axis in axes], np.int64)
 
-    def with_earlier(first: int) -> list[tuple[float, int, int, int, int, np.ndarray]]:
-        sums, best = np.empty((first + 3, SIDE, SIDE, 2), np.float32), np.empty((first, 3))
-        scratch = np.empty(2 * (SIDE + 1) ** 2)
-        pair_histograms(
-            address_of(bins), len(chance), first, first, address_of(gradients), address_of(sums)
-        )
-        best_quadrants(
-            address_of(sums),
-            first,
-            first,
-            address_of(shapes),
-            address_of(scratch),
-            address_of(best),
-        )
-        return [
-            (
-                gain,
-                chosen[first],
-                chosen[other],
-                int(a),
-                int(b),
-                sums[other, : shapes[first, 0], : shapes[other, 0]],
-            )
-            for other, (gain, a, b) in enumerate(best.tolist())
-        ]
+    def with_earlier(first: int) -> list[_Screened]:
+        histograms = np.zeros((first + 3, SIDE, SIDE, 2), np.float32)
+        pair_histograms(bins, first, derivatives, histograms.ravel())
+        found = []
+        for other in range(first):
+            shape = len(axes[first].shares), len(axes[other].shares)
+            ordered = len(axes[first].places), len(axes[other].places)
+            sums = np.ascontiguousarray(histograms[other, : shape[0], : shape[1]])
+            statistic, *splits = best_quadrant(sums, ordered, np.zeros((SIDE + 1, SIDE + 1, 2)))
+            found.append(_Screened(statistic, (chosen[first], chosen[other]), splits, sums))
+        return found
 
     workers = threads.thread_count(n_jobs) if bins.size * len(chosen) > 1 << 22 else 1
-    return [
-        pair
-        for found in threads.run(with_earlier, range(len(chosen) - 1, 0, -1), workers)
-        for pair in found
-    ]
+    lists = threads.run(with_earlier, range(len(chosen) - 1, 0, -1), workers)
+    return [pair for found in lists for pair in found]
 
 
 def _quantile_groups(axis: Axis, count: int) -> np.ndarray:
     """Group the ordered bins, from 1, into about ``count`` equal parts; the others are group 0."""
     shares = axis.shares[: len(axis.places)]
-    parts = np.minimum((np.cumsum(shares) - shares / 2) / shares.sum() * count, count - 1).astype(
-        int
-    )
-    return np.append(
-        np.unique(parts, return_inverse=True)[1] + 1, np.zeros(len(axis.shares) - len(shares), int)
-    )
+    parts = np.minimum((np.cumsum(shares) - shares / 2) / shares.sum() * count, count - 1)
+    groups = np.unique(parts.astype(int), return_inverse=True)[1] + 1
+    return np.append(groups, np.zeros(len(axis.shares) - len(shares), int))
 
 
 def _groupings(
@@ -91,11 +78,12 @@ def _groupings(
     """
     if axis.direction:  # curves that differ between its bins could undo its order
         return
-    bins, ordered, shares = np.arange(len(axis.shares)), len(axis.places), axis.shares
+    bins = np.arange(len(axis.shares))
+    ordered = len(axis.places)
+    shares = axis.shares
     inside = bins <= split if split < ordered else bins == split
-    inside = (inside if shares[inside].sum() <= 0.5 else ~inside) & (
-        (shares > 0) | (bins < ordered)
-    )
+    inside = inside if shares[inside].sum() <= 0.5 else ~inside
+    inside &= (shares > 0) | (bins < ordered)
     if inside.any():
         yield inside.astype(int), np.array([0, 1]) - centred * shares[inside].sum()
     if ordered > 8 and plenty:
@@ -104,35 +92,25 @@ def _groupings(
         groups = _quantile_groups(axis, 4)
         masses = np.bincount(groups, shares)
         if len(masses) > 3:
-            places = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:] / np.maximum(
-                masses[1:], 1e-12
-            )
-            yield (
-                groups,
-                np.append(0, places - places @ masses[1:] / masses[1:].sum()) / np.ptp(places),
-            )
+            places = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:]
+            places /= np.maximum(masses[1:], 1e-12)
+            loads = np.append(0, places - places @ masses[1:] / masses[1:].sum())
+            yield groups, loads / np.ptp(places)
     if not ordered and np.count_nonzero(shares) > 2:
         yield np.where(shares > 0, np.cumsum(shares > 0), 0), None
 
 
-def _best_piece(
-    fit: Backfit, first: int, second: int, splits: tuple[int, int], sums: np.ndarray
-) -> Piece | None:
+def _best_piece(fit: Backfit, pair: _Screened) -> Piece | None:
     """Try each form that a pair's piece can take on its screening histogram."""
-    data, pieces, plenty = fit.data, [], sums[..., 1].sum() > _PLENTY
-    for along, by, split, table in (
-        (second, first, splits[0], sums),
-        (first, second, splits[1], sums.swapaxes(0, 1)),
-    ):
+    pieces = []
+    plenty = pair.sums[..., 1].sum() > _PLENTY
+    for side, (by, along) in enumerate((pair.features, pair.features[::-1])):
         coarse, axis = fit.coarse(by)
-        for groups, loads in _groupings(axis, split, not data.axes[along].direction, plenty):
-            piece = Piece(data, along, by, groups[coarse], loads, fit.coarse(along))
-            fit.propose(
-                piece,
-                (groups == np.arange(piece.n_groups)[:, None])
-                @ table.reshape(len(groups), -1)
-                / fit.scale,
-            )
+        sums = pair.sums.swapaxes(0, side).reshape(len(axis.shares), -1)
+        centred = not fit.data.axes[along].direction
+        for groups, loads in _groupings(axis, pair.splits[side], centred, plenty):
+            piece = Piece(fit.data, along, by, groups[coarse], loads, fit.coarse(along))
+            fit.propose(piece, (groups == np.arange(piece.n_groups)[:, None]) @ sums / fit.scale)
             pieces.append(piece)
     return max(pieces, key=lambda piece: piece.evidence, default=None)
 
@@ -147,15 +125,12 @@ def add_pairs(
 ) -> int:
     """Add the pair pieces that the evidence supports, over at most ``most`` pairs; count them."""
     data = fit.data
-    strongest = sorted(range(len(data.axes)), key=lambda j: -fit.singles[j].evidence)[
-        :_MOST_FEATURES
-    ]
-    rows = (
-        slice(data.rows)
-        if data.rows <= _SCREENED_ROWS
-        else np.sort(random.choice(data.rows, _SCREENED_ROWS, replace=False))
-    )
-    screened = sorted(_screen(fit, strongest, rows, n_jobs), key=lambda pair: -pair[0])
+    ranked = sorted(range(len(data.axes)), key=lambda j: -fit.singles[j].evidence)
+    rows: np.ndarray | slice = slice(data.rows)
+    if data.rows > _SCREENED_ROWS:
+        rows = np.sort(random.choice(data.rows, _SCREENED_ROWS, replace=False))
+    screened = _screen(fit, ranked[:_MOST_FEATURES], rows, n_jobs)
+    screened.sort(key=lambda pair: -pair.statistic)
     # The more pairs were searched, the more evidence each needs; the more were found, the less.
     chance = (len(fit.pairs) + 1) / (len(screened) + len(fit.pairs) + 2)
     fit.expect_pairs(chance)
@@ -164,17 +139,12 @@ def add_pairs(
     def has_room(pair: frozenset[int]) -> bool:
         return len(taken) < most or pair in taken
 
-    tested = [
-        pair for pair in screened if pair[0] > _LEAST_STATISTIC and has_room(frozenset(pair[1:3]))
-    ][:_MOST_TESTED]
-    candidates = [
-        (_best_piece(fit, first, second, (a, b), sums), frozenset((first, second)))
-        for _, first, second, a, b, sums in tested
-    ]
+    strong = [pair for pair in screened if pair.statistic > _LEAST_STATISTIC]
+    tested = [pair for pair in strong if has_room(frozenset(pair.features))][:_MOST_TESTED]
+    pieces = filter(None, [_best_piece(fit, pair) for pair in tested])
     before = len(fit.pairs)
-    for piece, pair in sorted(
-        ((piece, pair) for piece, pair in candidates if piece), key=lambda item: -item[0].evidence
-    ):
+    for piece in sorted(pieces, key=lambda piece: -piece.evidence):
+        pair = frozenset((piece.by or 0, piece.along))
         # Pairs overlap, so each is judged again on what those before it have left.
         if piece.evidence > enough and has_room(pair) and fit.propose(piece) > enough:
             fit.accept(piece, rate)

@@ -5,21 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastcmb.kernels.lanes import LANES, SMALL_TABLE, STORED_TYPES
-from fastcmb.kernels.memory import address_of
+from fastcmb.kernels.lanes import SMALL_TABLE, STORED_TYPES
+from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.scorecard.gradients import CELLS
-from fastcmb.kernels.scorecard.smoothing import N_PRIORS
+from fastcmb.kernels.scorecard.smoothing import LINK, N_PRIORS
 from fastcmb.learners.scorecard.axes import Axis
-
-
-def padded(rows: int) -> int:
-    """Round a row count up to whole vectors."""
-    return -(-rows // LANES) * LANES
 
 
 @dataclass(frozen=True)
 class Binned:
-    """The training rows. Arrays are `padded`; ``labels`` are class positions."""
+    """The training rows. Arrays are padded to whole vectors; ``labels`` are class positions."""
 
     axes: Sequence[Axis]
     bins: Sequence[np.ndarray]
@@ -27,15 +22,14 @@ class Binned:
     weights: np.ndarray | None
     rows: int
 
-    def column(self, j: int) -> tuple[int, int]:
-        """Return the address and the storage type of a feature's bins."""
-        return address_of(self.bins[j]), _STORED[self.bins[j].itemsize]
+    def column(self, j: int, side: str) -> dict[str, int]:
+        """Return the fields of `CELLS` that say where a feature's bins are."""
+        stored = STORED_TYPES.index(self.bins[j].dtype.name)
+        return {side: address_of(self.bins[j]), f"{side}_stored": stored}
 
 
 #: Each fine bin's coarse one, and the axis of the coarse bins.
 Coarse = tuple[np.ndarray, Axis]
-
-_STORED = {1: STORED_TYPES.index("uint8"), 4: STORED_TYPES.index("int32")}
 
 
 class Piece:
@@ -50,7 +44,7 @@ class Piece:
         The curves, end to end.
     chances : ndarray
         The posterior chance of each prior.
-    curvature : ndarray
+    hessians : ndarray
         The second derivative of the loss in each cell, a row for each group.
     evidence : float
         The log Bayes factor against no effect.
@@ -65,37 +59,40 @@ class Piece:
         loads: np.ndarray | None = None,
         coarse: Coarse | None = None,
     ) -> None:
-        self.along, self.by, self.loads, self.axis = along, by, loads, data.axes[along]
-        self.chain, self.n_groups, second = self.axis.chain, 1, (0,) * 6
+        self.along = along
+        self.by = by
+        self.loads = loads
+        self.axis = data.axes[along]
+        self.chain = self.axis.chain
+        self.n_groups = 1
+        fields = data.column(along, "first")
         if by is not None and groups is not None and coarse is not None:
-            self.groups, self.n_groups = groups, int(groups.max()) + 1
+            self.groups = groups
+            self.n_groups = int(groups.max()) + 1
             self.coarse, self.axis = coarse
-            if loads is None:
-                self.chain = np.tile(self.axis.chain, (self.n_groups, 1))
-                self.chain[:, 3] = 0  # one straight line cannot serve curves that go their own ways
-            else:  # the last cell is pinned to 0, so that the curve's level is not free
-                self.chain = np.vstack([self.axis.chain, np.zeros(4)])
-            self._maps = np.zeros(len(self.coarse) + len(groups) + SMALL_TABLE, np.int32)
-            self._maps[:-SMALL_TABLE] = np.concatenate([self.coarse, groups * len(self.axis.chain)])
-            maps = address_of(self._maps)
-            second = (
-                *data.column(by),
-                maps,
-                len(self.coarse),
-                maps + 4 * len(self.coarse),
-                len(groups),
-            )
-        self.width, self.size = len(self.axis.chain), len(self.chain)
+            copies = self.n_groups if loads is None else 1
+            width = len(self.axis.chain)
+            # With loads, a last cell is pinned to 0, so that the curve's level is not free.
+            self.chain = np.zeros(copies * width + (loads is not None), LINK)
+            self.chain[: copies * width].reshape(copies, width)[:] = self.axis.chain
+            if loads is None:  # one straight line cannot serve curves that go their own ways
+                self.chain["position"] = 0
+            maps = [self.coarse, groups * width, np.zeros(SMALL_TABLE, int)]
+            self._maps = np.concatenate(maps, dtype=np.int32)
+            fields |= data.column(by, "second") | {
+                "first_map": address_of(self._maps),
+                "first_size": len(self.coarse),
+                "second_map": address_of(self._maps[len(self.coarse) :]),
+                "second_size": len(groups),
+            }
+        self.width = len(self.axis.chain)
+        self.size = len(self.chain)
         self.n_cells = self.n_groups * self.width
-        self._cells = np.array([(self.n_cells, *data.column(along), *second)], CELLS)
-        state = np.zeros(self.size + N_PRIORS + self.n_cells)
-        self.points, self.chances = state[: self.size], state[self.size : self.size + N_PRIORS]
-        self.curvature = state[self.size + N_PRIORS :].reshape(self.n_groups, self.width)
-        self.cells_at, self.chain_at, self.points_at = (
-            address_of(self._cells),
-            address_of(self.chain),
-            address_of(state),
-        )
+        self._cells = filled(CELLS, size=self.n_cells, **fields)
+        self.cells_at = address_of(self._cells)
+        self.points = np.zeros(self.size)
+        self.chances = np.zeros(N_PRIORS)
+        self.hessians = np.zeros((self.n_groups, self.width))
         self.evidence = 0.0
 
     def table(self) -> np.ndarray:

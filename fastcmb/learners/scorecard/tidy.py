@@ -1,43 +1,45 @@
 """From fitted pieces to a table that a person can read."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastcmb.kernels.memory import address_of
+from fastcmb.columns.features import Feature
 from fastcmb.kernels.scorecard.bins import merge_neighbours
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pieces import Piece
 from fastcmb.learners.scorecard.training import Training
-from fastcmb.table.parts import Feature, Term
+from fastcmb.table.parts import Term
 
 #: Bins merge, and terms go, if that costs under this share of the deviance that the model
 #: explains, and never more than this much deviance, which is well inside the noise.
-_TOLERANCE, _MOST_TOLERANCE = 5e-5, 0.5
+_TOLERANCE = 5e-5
+_MOST_TOLERANCE = 0.5
 _CLOSE = 0.02  # points this near merge however many rows tell them apart
 _DIGITS = 3
 _MOST_LEVELS = 254
 
 
-def _level(points: np.ndarray, curvature: np.ndarray, tolerance: float) -> np.ndarray:
-    points, curvature, ends = points.copy(), curvature + 1e-9, np.empty(len(points), np.int64)
-    merge_neighbours(
-        address_of(points), address_of(curvature), len(points), tolerance, _CLOSE, address_of(ends)
-    )
-    return points
+def _level(points: np.ndarray, hessians: np.ndarray, tolerance: float) -> np.ndarray:
+    points = points.copy()
+    ends = np.arange(1, len(points) + 1)
+    merge_neighbours(points, hessians + 1e-9, tolerance, _CLOSE, ends)
+    firsts = np.flatnonzero(ends)
+    return points[firsts].repeat(ends[firsts] - firsts)
 
 
-def _level_curve(points: np.ndarray, curvature: np.ndarray, axis: Axis, tolerance: float) -> None:
+def _level_curve(points: np.ndarray, hessians: np.ndarray, axis: Axis, tolerance: float) -> None:
     """Merge, in place, neighbours among the ordered bins, or categories with like points."""
-    ordered, categories = len(axis.places), min(len(points), axis.feature.missing_bin)
+    ordered = len(axis.places)
+    categories = min(len(points), axis.feature.missing_bin)
     if ordered:
-        points[:ordered] = _level(points[:ordered], curvature[:ordered], tolerance)
+        points[:ordered] = _level(points[:ordered], hessians[:ordered], tolerance)
     elif categories > 2:
-        own, weights = points[:categories], curvature[:categories] + 1e-9
+        own = points[:categories]
+        weights = hessians[:categories] + 1e-9
         levels = np.argsort(np.argsort(own))
         if categories > _MOST_LEVELS:
             levels = np.unique(
@@ -47,33 +49,37 @@ def _level_curve(points: np.ndarray, curvature: np.ndarray, axis: Axis, toleranc
         own[:] = _level(np.bincount(levels, weights * own) / masses, masses, tolerance)[levels]
 
 
-def _gain(points: np.ndarray, curvature: np.ndarray) -> tuple[float, float]:
+def _gain(points: np.ndarray, hessians: np.ndarray) -> tuple[float, float]:
     """Return the mean of some points, and the deviance that they explain around it."""
-    points, curvature = points.ravel(), curvature.ravel()
-    mean = float(points @ curvature / (curvature.sum() or 1))
-    return mean, float(np.square(points - mean) @ curvature)
+    points = points.ravel()
+    hessians = hessians.ravel()
+    mean = float(points @ hessians / (hessians.sum() or 1))
+    return mean, float(np.square(points - mean) @ hessians)
 
 
 def _tidy_pair(piece: Piece, singles: list[np.ndarray], tolerance: float) -> np.ndarray:
     """Return a pair's points by bin; the rows of its largest group go to the single term."""
-    table, curvature = piece.table(), piece.curvature
+    table = piece.table()
+    hessians = piece.hessians
     if piece.loads is None:
         table[0] = 0  # the group of bins that had no rows
-        for points, weights in zip(table, curvature, strict=True):
+        for points, weights in zip(table, hessians, strict=True):
             _level_curve(points, weights, piece.axis, tolerance)
     else:
-        loads, curve = piece.loads - piece.loads[0], piece.points[:-1].copy()
+        loads = piece.loads - piece.loads[0]
+        curve = piece.points[:-1].copy()
         singles[piece.along] += table[0, piece.coarse]
-        _level_curve(curve, np.square(loads) @ curvature, piece.axis, tolerance)
+        _level_curve(curve, np.square(loads) @ hessians, piece.axis, tolerance)
         table = np.outer(loads, curve)
     return table[piece.groups][:, piece.coarse]
 
 
 def _tidy_class(fit: Backfit) -> tuple[float, list[tuple[tuple[int, ...], np.ndarray]]]:
     """Return what one class's pieces add to the base, and the points of those that earn a place."""
-    gains = [_gain(piece.table(), piece.curvature)[1] for piece in (*fit.singles, *fit.pairs)]
+    gains = [_gain(piece.table(), piece.hessians)[1] for piece in (*fit.singles, *fit.pairs)]
     tolerance = min(_TOLERANCE * sum(gains), _MOST_TOLERANCE)
-    singles, base = [piece.points.copy() for piece in fit.singles], 0.0
+    singles = [piece.points.copy() for piece in fit.singles]
+    base = 0.0
     pairs = [
         ((piece.by or 0, piece.along), _tidy_pair(piece, singles, tolerance))
         for piece, gain in zip(fit.pairs, gains[len(singles) :], strict=True)
@@ -81,15 +87,14 @@ def _tidy_class(fit: Backfit) -> tuple[float, list[tuple[tuple[int, ...], np.nda
     ]
     kept: list[tuple[tuple[int, ...], np.ndarray]] = []
     for piece, points in zip(fit.singles, singles, strict=True):
-        curvature = piece.curvature[0]
-        mean, gain = _gain(points, curvature)
+        hessians = piece.hessians[0]
+        mean, gain = _gain(points, hessians)
         base += mean
         if gain > tolerance:
             points -= mean
-            _level_curve(points, curvature, piece.axis, tolerance)
-            points[len(piece.axis.places) :] *= (
-                curvature[len(piece.axis.places) :] > 0
-            )  # no rows: neutral
+            _level_curve(points, hessians, piece.axis, tolerance)
+            unordered = slice(len(piece.axis.places), None)
+            points[unordered] *= hessians[unordered] > 0  # no rows: neutral
             kept.append(((piece.along,), points))
     return base, [*kept, *pairs]
 
@@ -119,27 +124,28 @@ def _shrink(feature: Feature, tables: Sequence[np.ndarray]) -> tuple[Feature, np
     )
     count = groups[feature.missing_bin]
     if feature.cuts is not None:
-        return dataclasses.replace(
-            feature, cuts=tuple(feature.cuts[i - 1] for i in firsts[1:count])
+        return Feature(
+            feature.spec, cuts=tuple(feature.cuts[i - 1] for i in firsts[1:count])
         ), firsts
-    members: list[list[str]] = [[] for _ in range(count)]
-    for group, words in zip(groups.tolist(), feature.categories or (), strict=False):
-        members[group] += words
-    return dataclasses.replace(feature, categories=tuple(map(tuple, members))), firsts
+    return Feature(
+        feature.spec, bins=tuple(groups.take(feature.bins_by_code[:-2]).tolist())
+    ), firsts
 
 
 def tidy(
     training: Training, features: Sequence[Feature]
 ) -> tuple[np.ndarray, tuple[Feature, ...], tuple[Term, ...]]:
     """Return the base, the features in use, and the terms: single features, then pairs."""
-    base, tables = training.start.copy(), dict[tuple[int, ...], np.ndarray]()
+    base = training.start.copy()
+    tables = dict[tuple[int, ...], np.ndarray]()
     for k, fit in enumerate(training.fits):
         level, parts = _tidy_class(fit)
         base[k] += level
         for key, points in parts:
             if points.round(_DIGITS).any():
                 if key[::-1] in tables:
-                    key, points = key[::-1], points.T
+                    key = key[::-1]
+                    points = points.T
                 tables.setdefault(key, np.zeros((*points.shape, len(base))))[..., k] += points
     views: dict[int, list[np.ndarray]] = {}
     for key, table in tables.items():
@@ -150,7 +156,8 @@ def tidy(
     positions = {j: i for i, j in enumerate(shrunk)}
     terms = []
     for key in sorted(tables, key=lambda key: (len(key), key[0] * (len(key) == 1))):
-        table, groups = tables[key], []
+        table = tables[key]
+        groups = []
         for axis, j in enumerate(key):
             table = table.take(shrunk[j][1], axis)
             group, firsts = _alike(shrunk[j][0], table.swapaxes(0, axis), len(key) == 2)

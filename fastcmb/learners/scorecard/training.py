@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastcmb.kernels.memory import address_of
 from fastcmb.kernels.scorecard.gradients import hash_rows
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pairs import add_pairs
 from fastcmb.learners.scorecard.pieces import Binned
 
 #: Short steps at first let correlated features share an effect, whatever their order.
-_FIRST_RATES, _RATE = (0.3, 0.4), 0.7
+_FIRST_RATES = (0.3, 0.4)
+_RATE = 0.7
 _ROUNDS = 5
 _SETTLED = 1.0  # a sweep that moves a class's fit by less deviance than this ends the sweeps
 _MOST_SWEEPS = 40
@@ -28,7 +28,8 @@ class Training:
     def __init__(
         self, data: Binned, masses: np.ndarray, scored: list[int], n_jobs: int | None
     ) -> None:
-        self._data, self._n_jobs = data, n_jobs
+        self._data = data
+        self._n_jobs = n_jobs
         counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
         self.start = np.log(
             masses[scored] / (masses.sum() - masses[scored] if len(scored) == 1 else masses.mean())
@@ -37,9 +38,7 @@ class Training:
         self._strengths = np.exp(self.start)[:, None] * np.ones(
             len(data.labels) if len(scored) > 1 else 0
         )
-        self._scale = max(
-            counted / masses.sum(), 1.0
-        )  # small weights do not make rows count for less
+        self._scale = max(counted / masses.sum(), 1.0)  # small weights do not discount rows
         self.fits = [Backfit(data, label, self._odds, self._scale, n_jobs) for label in scored]
         self._moved = 0.0
 
@@ -63,7 +62,8 @@ class Training:
     def run(self, max_pairs: int, seed: Any) -> None:
         """Fit the points."""
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        random, taken = np.random.default_rng(seed), set[frozenset[int]]()
+        random = np.random.default_rng(seed)
+        taken = set[frozenset[int]]()
         for rate in _FIRST_RATES:
             self._sweep(rate)
         self._discount_copies()
@@ -87,9 +87,10 @@ class Training:
         bins and the same outcome. Pearson's dispersion over the distinct rows tells those from
         rows that merely look alike; the likelihood is then divided by the mean number of copies.
         """
-        data, hashes = self._data, np.zeros(len(self._data.labels), np.int64)
+        data = self._data
+        hashes = np.zeros(len(self._data.labels), np.int64)
         for j in range(len(data.axes)):
-            hash_rows(*data.column(j), data.rows, address_of(hashes))
+            hash_rows(data.bins[j], hashes)
         share = min(_PATTERN_ROWS / data.rows, 1)  # sampling by hash keeps all of a row's copies
         rows = np.flatnonzero(hashes[: data.rows].view(np.uint64) <= int(share * (2**64 - 2**12)))
         rows = rows if data.weights is None else rows[data.weights[rows] > 0]

@@ -1,4 +1,4 @@
-"""Scoring and CMB's pass on an NVIDIA GPU. This module itself loads no CUDA library."""
+"""Scoring on an NVIDIA GPU. This module itself loads no CUDA library."""
 
 from typing import Any
 

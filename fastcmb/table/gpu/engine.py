@@ -9,12 +9,11 @@ import pyarrow as pa
 from numba import cuda
 
 from fastcmb.columns.arrays import to_arrow
+from fastcmb.columns.binner import Binner
 from fastcmb.columns.device import DeviceColumn
-from fastcmb.columns.frames import Frame
-from fastcmb.columns.scanner import rows_of
+from fastcmb.columns.frames import Frame, rows_of
 from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.cuda.score import DEPTH, MOST_SLOTS, score_rows
-from fastcmb.table.engine import Engine
 from fastcmb.table.gpu.staging import (
     Buffer,
     describe,
@@ -23,6 +22,8 @@ from fastcmb.table.gpu.staging import (
     to_device,
     window_rows,
 )
+from fastcmb.table.layout import for_scoring
+from fastcmb.table.parts import Term
 
 _MOST_BLOCKS = 2 if SIMULATED else 4096  # each block copies the table once, then strides the rows
 
@@ -30,27 +31,25 @@ _MOST_BLOCKS = 2 if SIMULATED else 4096  # each block copies the table once, the
 class GpuEngine:
     """Scores frames from the host, and columns that are already on the device."""
 
-    def __init__(self, engine: Engine) -> None:
-        layout, self._engine = engine.layout, engine
-        if np.count_nonzero(layout.features["slot"] >= 0) > MOST_SLOTS:
-            raise ValueError(
-                f"the GPU scores tables with at most {MOST_SLOTS} features in pair terms"
-            )
-        self._layout = [
-            to_device(array)
-            for array in (layout.features, layout.pairs, layout.numbers, layout.points.ravel())
-        ]
+    def __init__(self, binner: Binner, terms: Sequence[Term], base: np.ndarray) -> None:
+        self._binner = binner
+        self._outputs = len(base)
+        layout = for_scoring(binner, terms, base)
+        if layout.n_slots > MOST_SLOTS:
+            raise ValueError(f"the GPU scores at most {MOST_SLOTS - 1} features in shared terms")
+        arrays = (*binner.layout, layout.terms, layout.axes, layout.maps, layout.values.ravel())
+        self._layout = list(map(to_device, arrays))
         self._idle: list[list[Buffer]] = []
 
     def _launch(
-        self, records: list[tuple[int, ...]], rows: int, logistic: bool, out: int, stream: Any = 0
+        self, records: list[np.ndarray], rows: int, logistic: bool, out: int, stream: Any = 0
     ) -> Any:
         """Start the kernel; return what must stay alive until it ends."""
         sources = sources_to_device(records, stream)
         if rows:
             blocks = min(-(-rows // (THREADS * DEPTH)), _MOST_BLOCKS)
             score_rows[blocks, THREADS, stream](
-                sources, *self._layout, self._engine.outputs, rows, logistic, out
+                sources, *self._layout, self._outputs, rows, logistic, out
             )
         return sources
 
@@ -63,97 +62,77 @@ class GpuEngine:
         gaps: np.ndarray | None = None,
     ) -> None:
         """Do what `Engine.score` does. The CPU's readers fill the pinned buffers."""
-        features, outputs = self._engine.features, self._engine.outputs
-        width, step = len(features), window_rows(len(features) + outputs)
+        features = self._binner.features
+        outputs = self._outputs
+        width = len(features)
+        step = window_rows(width + outputs)
+        (frame,) = self._binner.typed([frame], n_jobs)
 
         def job(start: int, buffer: Buffer) -> Callable[[], Any]:
             part = rows_of(frame, start, min(start + step, frame.num_rows))
-            rows, results = (
-                part.num_rows,
-                slice(width * step, width * step + outputs * part.num_rows),
-            )
-            values = self._engine.values(
-                part, n_jobs, buffer.host[: width * rows].reshape(width, rows)
-            )
-            if gaps is not None:
-                for counts, feature, row in zip(gaps, features, values, strict=True):
-                    counts += (
-                        [np.isnan(row).sum(), 0]
-                        if feature.cuts is not None
-                        else [(row == feature.missing_bin + i).sum() for i in (0, 1)]
-                    )
-            records = [
-                describe(column, feature.n_bins)
-                for column, feature in zip(buffer.send(width, rows), features, strict=True)
-            ]
-            alive = self._launch(
-                records,
-                rows,
-                logistic,
-                address_on_device(buffer.device) + 8 * results.start,
-                buffer.stream,
-            )
+            rows = part.num_rows
+            results = slice(width * step, width * step + outputs * rows)
+            values = self._binner.values([part], n_jobs, buffer.host[: width * rows])
+            for counts, feature, row in zip(
+                () if gaps is None else gaps, features, values, strict=False
+            ):
+                if feature.cuts is None:
+                    counts += [np.count_nonzero(row == feature.missing_bin + i) for i in (0, 1)]
+                else:
+                    counts[0] += np.count_nonzero(np.isnan(row))
+            records = list(map(describe, buffer.send(width, rows), (f.n_bins for f in features)))
+            target = address_on_device(buffer.device) + 8 * results.start
+            alive = self._launch(records, rows, logistic, target, buffer.stream)
             buffer.device[results].copy_to_host(buffer.host[results], buffer.stream)
-            return lambda _=alive: np.copyto(
-                out[start : start + rows].reshape(-1), buffer.host[results]
-            )  # type: ignore[misc]
+
+            def collect(_alive: Any = alive) -> None:
+                np.copyto(out[start : start + rows].reshape(-1), buffer.host[results])
+
+            return collect
 
         try:
             buffers = self._idle.pop()
         except IndexError:
             buffers = [Buffer((width + outputs) * step) for _ in range(2)]
-        list(
-            overlapped(
-                buffers, (functools.partial(job, start) for start in range(0, frame.num_rows, step))
-            )
-        )
+        jobs = (functools.partial(job, start) for start in range(0, frame.num_rows, step))
+        list(overlapped(buffers, jobs))
         self._idle.append(buffers)
 
     def score_in_place(
         self, frames: Iterable[Sequence[DeviceColumn]], rows: int, out: Any, logistic: bool
     ) -> Any:
         """Score device columns into ``out`` or a new device array."""
-        (columns,), shape = (
-            frames,
-            (rows,) if self._engine.outputs == 1 else (rows, self._engine.outputs),
-        )
+        (columns,) = frames
+        shape = (rows,) if self._outputs == 1 else (rows, self._outputs)
         if out is None:
             out = cuda.device_array(shape, np.float64)
             target = address_on_device(out) if rows else 0
         else:
             about = getattr(out, "__cuda_array_interface__", {})
-            contiguous = about.get("strides") in (None, (8 * self._engine.outputs, 8)[: len(shape)])
-            if (
-                (about.get("shape"), about.get("typestr")) != (shape, "<f8")
-                or about["data"][1]
-                or not contiguous
-            ):
+            contiguous = about.get("strides") in (None, (8 * self._outputs, 8)[: len(shape)])
+            fits = (about.get("shape"), about.get("typestr")) == (shape, "<f8")
+            if not (fits and contiguous) or about["data"][1]:
                 raise ValueError(
                     f"out must be a writable, contiguous float64 device array of shape {shape}"
                 )
             target = about["data"][0]
-        records, lookups = [], []
-        for feature, column in zip(self._engine.features, columns, strict=True):
-            values = (
-                [False, True]
-                if column.dtype.kind == "b" and feature.cuts is None
-                else column.values
-            )
-            if feature.unit or (feature.cuts is None) != (values is not None):
-                form = (
-                    "on the host, since it holds times"
-                    if feature.unit
-                    else "a pair of codes and their values"
-                    if feature.cuts is None
-                    else "an array of numbers"
+        records = []
+        lookups = []
+        for feature, column in zip(self._binner.features, columns, strict=True):
+            is_coded = feature.cuts is None
+            values = [False, True] if column.dtype.kind == "b" and is_coded else column.values
+            if feature.spec.unit:
+                raise TypeError(
+                    f"column {feature.name!r} must be on the host, since it holds times"
                 )
+            if is_coded != (values is not None):
+                form = "a pair of codes and their values" if is_coded else "an array of numbers"
                 raise TypeError(f"column {feature.name!r} must be {form}")
             if values is None:
                 records.append(describe(column))
                 continue
-            bins = Engine([feature]).bins(
-                pa.table([to_arrow(values, feature.name)], [feature.name]), 1
-            )[0]
+            entries = pa.table([to_arrow(values, feature.name)], [feature.name])
+            (bins,) = Binner([feature]).bins([entries], 1)
             lookups.append(to_device(np.append(bins, 0), dtype=np.int32))
             records.append(describe(column, len(bins), address_on_device(lookups[-1])))
         cuda.synchronize()  # the columns may still be in the making on another library's stream

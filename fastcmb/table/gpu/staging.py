@@ -9,6 +9,7 @@ from numba import cuda
 
 from fastcmb.columns.device import DeviceColumn
 from fastcmb.kernels.cuda.memory import SIMULATED, SOURCE, address_on_device
+from fastcmb.kernels.memory import filled
 
 Result = TypeVar("Result")
 
@@ -26,11 +27,10 @@ def window_rows(width: int) -> int:
     return max(_WINDOW_CELLS // max(width, 1), 16)
 
 
-def describe(
-    column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0
-) -> tuple[int, ...]:
+def describe(column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0) -> np.ndarray:
     """Return a column's `SOURCE` record."""
-    return column.address, column.stored, column.stride, lookup, size, base
+    where = {"address": column.address, "stored": column.stored, "stride": column.stride}
+    return filled(SOURCE, **where, lookup=lookup, size=size, base=base)
 
 
 def to_device(values: Any, stream: Any = 0, dtype: Any = None) -> Any:
@@ -41,9 +41,9 @@ def to_device(values: Any, stream: Any = 0, dtype: Any = None) -> Any:
     )
 
 
-def sources_to_device(records: list[tuple[int, ...]], stream: Any = 0) -> Any:
+def sources_to_device(records: list[np.ndarray], stream: Any = 0) -> Any:
     """Copy `SOURCE` records to the device."""
-    return to_device(records, stream, SOURCE)
+    return to_device(np.concatenate([np.zeros(0, SOURCE), *records]), stream)
 
 
 class Buffer:
@@ -51,10 +51,8 @@ class Buffer:
 
     def __init__(self, cells: int) -> None:
         self.stream = cuda.stream()
-        self.host, self.device = (
-            cuda.pinned_array(cells, np.float64),
-            cuda.device_array(cells, np.float64),
-        )
+        self.host = cuda.pinned_array(cells, np.float64)
+        self.device = cuda.device_array(cells, np.float64)
 
     def send(self, width: int, rows: int) -> list[DeviceColumn]:
         """Start copying the ``width x rows`` matrix at the buffer's start; describe its columns."""

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fastcmb import CMBClassifier
-from fastcmb.columns.summary import MOST_CATEGORIES
+from fastcmb.statistics.summary import MOST_CATEGORIES
 
 
 def fit(values, **options):

@@ -1,12 +1,12 @@
 """The reduced table of the CMB paper: a coefficient and a centre for each class, by feature."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fastcmb.columns.kinds import NOMINAL
 from fastcmb.columns.spelling import spell
-from fastcmb.learners.membership import Membership
+from fastcmb.learners.cmb.membership import Member
 from fastcmb.table.grid import Grid
 from fastcmb.table.wording import list_words, write_number
 
@@ -31,48 +31,44 @@ class ReducedTable:
     units: dict[str, str | None]
 
     @classmethod
-    def of(cls, found: Membership, classes: tuple[Any, ...], normalized: bool) -> "ReducedTable":
+    def of(
+        cls, members: Sequence[Member], classes: tuple[Any, ...], normalized: bool
+    ) -> "ReducedTable":
         """Collect the table from the features' membership."""
-        coefficients, centres, units = {}, {}, {}
-        voting = found.members["n_bins"] > 0
-        starts = itertools.accumulate(found.members["n_bins"][voting].tolist(), initial=0)
-        for feature, member, means, start in zip(
-            found.features, found.members[voting], found.centres[voting], starts, strict=False
-        ):
-            if feature.kind == NOMINAL:
-                groups = list(zip(feature.categories or (), found.winners[start:], strict=False))
+        table = cls(classes, {}, {}, {})
+        for member in members:
+            name = member.feature.name
+            if member.centres is None:
+                groups = member.feature.categories or ()
                 row = [
-                    sorted(word for group, wins in groups if wins[k] for word in group)
-                    for k in range(len(classes))
+                    sorted(itertools.chain(*itertools.compress(groups, wins)))
+                    for wins in member.winners.T
                 ]
             else:
-                low, high = (member["low"], member["high"]) if normalized else (0, 1)
-                row = ((means - low) / (high - low)).tolist()
-            coefficients[feature.name] = float(member["coefficient"])
-            centres[feature.name] = dict(zip(classes, row, strict=True))
-            units[feature.name] = None if normalized else feature.unit
-        return cls(classes, coefficients, centres, units)
+                low, high = member.extent if normalized else (0, 1)
+                row = ((member.centres - low) / (high - low)).tolist()
+            table.coefficients[name] = member.coefficient
+            table.centres[name] = dict(zip(classes, row, strict=True))
+            table.units[name] = None if normalized else member.feature.spec.unit
+        return table
 
     def grid(self) -> Grid:
         """Lay the table out with a row for each feature, which suits many features."""
+
+        def cell(centre: Any, unit: str | None) -> str:
+            if isinstance(centre, list):
+                return list_words(centre, 4, "; ")
+            return write_number(centre if unit else float(f"{centre:.4g}"), unit)
+
         rows = [
             [
                 name,
                 f"{self.coefficients[name]:.2f}",
-                *(
-                    list_words(centre, 4, "; ")
-                    if isinstance(centre, list)
-                    else write_number(
-                        float(f"{centre:.4g}") if not self.units[name] else centre, self.units[name]
-                    )
-                    for centre in row.values()
-                ),
+                *(cell(c, self.units[name]) for c in row.values()),
             ]
             for name, row in self.centres.items()
         ]
-        return Grid(
-            ["feature", "C_j", *(f"C_{spell(label)}" for label in self.classes)], rows, left=1
-        )
+        return Grid(["feature", "C_j", *(f"C_{spell(label)}" for label in self.classes)], rows)
 
     def __repr__(self) -> str:
         """Lay the table out as the paper does, unless that is too wide to read."""

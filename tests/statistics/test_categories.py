@@ -1,14 +1,14 @@
+import unicodedata
 from collections import Counter, defaultdict
 
-import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastcmb.columns.categories import categories_of
+from fastcmb.statistics.categories import categories_of
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.columns.summary import combine
-from fastcmb.columns.survey import Batch, survey
+from fastcmb.statistics.summary import combine
+from fastcmb.statistics.survey import Batch, survey
 from tests import reference
 
 WORDS = st.builds(
@@ -19,7 +19,7 @@ WORDS = st.builds(
 def plain_categories(words, groups, exact):
     spellings, weights = defaultdict(Counter), defaultdict(lambda: [0, 0])
     for word, group in zip(words, groups, strict=True):
-        if key := word.strip(" ") if exact else reference.fold(word):
+        if key := unicodedata.normalize("NFD", word.strip()) if exact else reference.fold(word):
             spellings[key][word] += 1
             weights[key][group] += 1
     commonest = [
@@ -35,9 +35,11 @@ def test_spellings_merge_as_in_plain_python(rows, exact):
     table, labels = pa.table({"a": first, "x": groups, "b": second}), pa.array(groups, pa.int32())
     halves = (slice(len(rows) // 2), slice(len(rows) // 2, None))
     parts = [
-        survey([Batch(table[at], labels[at])], FeatureOptions(), labels=[0, 1]) for at in halves
+        survey([Batch(table[at], labels[at])], FeatureOptions(exact=exact), labels=[0, 1]) for at in halves
     ]
-    found = categories_of(combine(parts[0] + parts[1]), exact)
+    summary = combine(parts[0] + parts[1])
     for j, words in ((0, first), (2, second)):
-        own, weights = found.get(j, ([], np.zeros(0)))
-        assert (own, weights.tolist()) == plain_categories(words, groups, exact)
+        at = slice(*summary.bounds[j : j + 2])
+        spellings = summary.spellings[at].to_pylist()
+        found = categories_of(summary.specs[j], spellings, summary.weights[at], len(rows), ())
+        assert (found.words, found.weights.tolist()) == plain_categories(words, groups, exact)

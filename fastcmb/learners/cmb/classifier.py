@@ -1,7 +1,6 @@
 """The class membership-based classifier."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,19 +8,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import Source
-from fastcmb.columns.kinds import decide_kinds
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.spec import NOMINAL
 from fastcmb.columns.spelling import quote
-from fastcmb.columns.summary import Summary, combine
-from fastcmb.columns.survey import batches_of, survey
-from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator, target_name
-from fastcmb.learners.membership import membership, votes
-from fastcmb.learners.reduced_table import ReducedTable
+from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator
+from fastcmb.learners.cmb.membership import membership, votes
+from fastcmb.learners.cmb.reduced_table import ReducedTable
+from fastcmb.statistics.inference import infer
+from fastcmb.statistics.summary import Summary, combine
+from fastcmb.statistics.survey import batches_of, survey
 from fastcmb.table.gpu import on_gpu
-from fastcmb.table.profile import profile_of
-from fastcmb.table.vote_table import VoteTable
-
-_HELD_CELLS = 1 << 20
 
 
 @estimator
@@ -36,13 +32,17 @@ class CMBClassifier(TableClassifier):
     ordinal : dict, optional
         The levels of each ordered column, lowest first.
     nominal : list, optional
-        Columns of numbers that are really categories.
+        Columns whose values are all categories, numbers and words such as NA included.
     numeric : list, optional
         Columns of text that are really numbers, however few their values.
     missing_values : list or dict, optional
         Values that mean missing, in every column or by column. Null, NaN and blank always do.
     exact_categories : bool, default=False
         Whether letter case tells categories apart.
+    decimal : {".", ","}, optional
+        The decimal mark of numbers held as text, where the text does not prove it.
+    date_format : str, optional
+        Likewise ``"dmy"``, ``"mdy"`` or a ``strptime`` pattern, for dates.
     positive : label, optional
         The class to score. By default yes, true or 1, else the rarest label.
     weighted : bool, default=True
@@ -78,6 +78,9 @@ class CMBClassifier(TableClassifier):
     threshold: float | None = None
     device: str = "cpu"
 
+    #: A share of the vote is not a probability.
+    gives_probabilities = False
+
     if TYPE_CHECKING:
         _summary: Summary = dataclasses.field(init=False)
 
@@ -86,6 +89,11 @@ class CMBClassifier(TableClassifier):
         # scikit-learn's accuracy check has two features, and two votes cannot reach its bar.
         tags.classifier_tags.poor_score = True
         return tags
+
+    @property
+    def merges_summaries(self) -> bool:
+        """Whether `fit_summaries` of a pass on the CPU is all that `fit` does."""
+        return self.device == "cpu" and type(self).fit is CMBClassifier.fit
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in one pass over the rows.
@@ -100,7 +108,9 @@ class CMBClassifier(TableClassifier):
             Each row's weight, or the name of the column that holds it.
         """
         source, names = self._open_training(X, y, sample_weight)
-        self.fit_summaries(self._survey(source, names, y, sample_weight, 0), y)
+        summary = by_class(self._survey(source, names, y, sample_weight, 0))
+        self._refuse_strays(summary)
+        self._fit(summary, y)
         self._remember_columns(source, names)
         self._allowed: list[Any] | None = None
         return self
@@ -126,18 +136,20 @@ class CMBClassifier(TableClassifier):
         summary = combine(summaries)
         allowed = getattr(self, "_allowed", None) if classes is None else list(classes)
         seen = labels.classes_of(summary.labels, summary.masses.tolist())
-        if allowed is not None and (
-            other := [c for c in seen if labels.find_class(allowed, c) is None]
-        ):
+        other = (
+            [] if allowed is None else [c for c in seen if labels.find_class(allowed, c) is None]
+        )
+        if other:
             raise ValueError(
-                f"y holds {quote(other)}, which is not among the classes {quote(allowed)}"
+                f"y holds {quote(other)}, which is not among the classes {quote(allowed or ())}"
             )
         waiting = self.positive is not None and labels.find_class(seen, self.positive) is None
         if len(seen) > 1 and not waiting:
             self.fit_summaries([summary], y)
         if not earlier:
             self._remember_columns(source, names)
-        self._summary, self._allowed = summary, allowed
+        self._summary = summary
+        self._allowed = allowed
         return self
 
     def _survey(
@@ -145,7 +157,7 @@ class CMBClassifier(TableClassifier):
     ) -> list[Summary]:
         options = FeatureOptions.of(self, names)
         if on_gpu(self.device):
-            from fastcmb.table.gpu.survey import survey_on_gpu
+            from fastcmb.learners.cmb.gpu_survey import survey_on_gpu
 
             return survey_on_gpu(source, names, y, sample_weight, options, self.n_jobs, first_row)
         return survey(batches_of(source, names, y, sample_weight), options, self.n_jobs, first_row)
@@ -155,39 +167,26 @@ class CMBClassifier(TableClassifier):
 
     def fit_summaries(self, summaries: Sequence[Summary], y: Any = None) -> Self:
         """Fit from the statistics of separate parts of the rows, such as folds or partitions."""
-        check_range("min_correlation", self.min_correlation, 0, 1)
-        summary = by_class(summaries)
-        options = FeatureOptions.of(self, summary.names)
-        findings = decide_kinds(summary, options, gaps_count=False)
-        about = self._about(summary, findings)
-        members = membership(findings, summary.masses, options.exact, self.min_correlation)
-        base, terms = votes(members, self.weighted, summary.labels.index(about["positive"]))
-        profile = functools.partial(
-            profile_of,
-            sample=summary.sample,
-            findings=findings,
-            rows=summary.rows,
-            total=sum(summary.masses.tolist()),
-        )
-        self.table_ = VoteTable(
-            link="identity",
-            base=base,
-            features=members.features,
-            terms=terms,
-            left_out=findings.left_out | members.left_out,
-            profile=profile if summary.sample else None,
-            learner="cmb",
-            target=target_name(y),
-            trusted=True,
-            **about,
-        )
-        # The profile takes longer than a small fit, so it waits unless the sample is a burden.
-        if sum(len(part.groups) for part in summary.sample) * len(summary.names) > _HELD_CELLS:
-            _ = self.table_.profile
-        self.classes_ = labels.class_array(summary.labels, y)
-        self.n_features_in_ = len(summary.names)
-        self._summary, self._members = summary, members
+        self._fit(by_class(summaries), y)
         return self
+
+    def _fit(self, summary: Summary, y: Any) -> None:
+        check_range("min_correlation", self.min_correlation, 0, 1)
+        positive = self._positive_of(summary)
+        findings = infer(summary, FeatureOptions.of(self, summary.names), gaps_count=False)
+        members = []
+        for member in membership(findings.columns, summary.masses):
+            if member.feature.kind == NOMINAL or member.coefficient >= self.min_correlation:
+                members.append(member)
+            else:
+                reason = f"correlation {member.coefficient:.2g}, under {self.min_correlation:g}"
+                findings.left_out[member.feature.name] = reason
+        base, terms = votes(members, len(summary.labels), self.weighted, positive)
+        features = [member.feature for member in members]
+        self._set_table(summary, findings, features, terms, base, y, link="identity", learner="cmb")
+        self.n_features_in_ = len(summary.specs)
+        self._summary = summary
+        self._members = members
 
     def reduced_table(self, normalized: bool = False) -> ReducedTable:
         """Return the paper's reduced table; ``normalized`` scales centres to 0..1 (Eq. 3)."""

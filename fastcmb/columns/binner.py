@@ -1,0 +1,215 @@
+"""From any table to its features' bins."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns.features import Feature
+from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source, rows_of
+from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
+from fastcmb.columns.spec import ColumnSpec, require
+from fastcmb.columns.spelling import folded_characters
+from fastcmb.columns.text_reader import TextReader
+from fastcmb.kernels import threads
+from fastcmb.kernels.bins import BINNER, bin_rows, search_cuts, value_rows
+from fastcmb.kernels.lanes import SMALL_TABLE
+from fastcmb.kernels.layout import FEATURE, search_tree
+from fastcmb.kernels.memory import address_of, filled
+from fastcmb.kernels.respelling import respell
+from fastcmb.kernels.vocabulary import Vocabularies
+
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _fold_table(exact: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each character's folded form starts, and the bytes of those forms."""
+    text = np.frombuffer(f"\0{folded_characters(exact)}\0".encode(), np.uint8)
+    marks = np.flatnonzero(text == 0)[1:]
+    ends = np.append(0, marks - np.arange(len(marks)))
+    return ends.astype(np.int32), np.delete(text, marks)
+
+
+class Binner:
+    """Reads the features of any table. It is immutable, and threads may share it.
+
+    Parameters
+    ----------
+    features : sequence of Feature
+    columns : sequence of str, optional
+        Every input column of the fit, in order. A matrix is matched to them by position.
+    """
+
+    def __init__(self, features: Sequence[Feature], columns: Sequence[str] = ()) -> None:
+        self.features = tuple(features)
+        self.specs = [feature.spec for feature in features]
+        self.names = [spec.name for spec in self.specs]
+        self.columns = tuple(columns or self.names)
+        require(len(set(self.names)) == len(self.names), "two features have one name")
+        self._positions = tuple(locate(self.columns, self.names))
+        self._columns = Columns(self.specs)
+        self._idle: list[Scanner] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Binner, (self.features, self.columns)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data for JSON, without the fields that are at their defaults."""
+
+        def given(part: Any) -> dict[str, Any]:
+            values = ((field, getattr(part, field.name)) for field in dataclasses.fields(part))
+            return {f.name: value for f, value in values if value != f.default and f.name != "spec"}
+
+        features = [{**given(f.spec), "kind": f.kind, **given(f)} for f in self.features]
+        return {"columns": self.columns, "features": features}
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "Binner":
+        """Check and rebuild what `to_dict` gave."""
+        features = []
+        for entry in document["features"]:
+            fields: Any = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
+            cuts = fields.pop("cuts", None)
+            bins = fields.pop("bins", None)
+            features.append(Feature(ColumnSpec(**fields), cuts and tuple(map(float, cuts)), bins))
+        return cls(features, document["columns"])
+
+    @functools.cached_property
+    def layout(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `FEATURE` records, and the numbers that they refer to, for any back end."""
+        records = np.zeros(len(self.features), FEATURE)
+        numbers: list[float] = []
+        for record, feature in zip(records, self.features, strict=True):
+            tree = [] if feature.cuts is None else search_tree(feature.cuts)
+            sentinels = feature.spec.sentinels if tree else []
+            record["depth"] = len(tree).bit_length() - 1
+            record["tree"] = len(numbers)
+            record["sentinels"] = len(numbers) + len(tree)
+            record["n_sentinels"] = len(sentinels)
+            record["missing"] = feature.missing_bin
+            numbers += tree + sentinels
+        return records, np.array(numbers + [0.0] * SMALL_TABLE)
+
+    @functools.cached_property
+    def _record(self) -> np.ndarray:
+        features, numbers = self.layout
+        return filled(BINNER, features=address_of(features), numbers=address_of(numbers))
+
+    def address(self, searches: bool) -> int:
+        """Return where the `BINNER` record is, for a kernel that ``searches`` some cuts or not."""
+        if searches:
+            self._record["search"] = search_cuts.address
+        return address_of(self._record)
+
+    @functools.cached_property
+    def _vocabularies(self) -> Vocabularies:
+        vocabularies = Vocabularies([feature.cuts is None for feature in self.features])
+        for j, (feature, spec) in enumerate(zip(self.features, self.specs, strict=True)):
+            if spec.categories is None:
+                continue
+            codes = spec.codes
+            second_look = {}
+            if not spec.ascii_only:  # with the spellings of training, most text needs only one
+                words = (word for word in spec.categories if not word.isascii())
+                codes = codes | {word: spec.code_of(word) for word in words}
+                ends, text = map(address_of, _fold_table(spec.exact))
+                second_look = {"on_miss": respell.address, "fold_ends": ends, "fold_text": text}
+            bins = dict(
+                zip(codes, map(feature.bins_by_code.__getitem__, codes.values()), strict=True)
+            )
+            vocabularies.fix(j, bins, feature.missing_bin + 1, not spec.exact, **second_look)
+        return vocabularies
+
+    def frames(self, X: Any, on_device: bool = False) -> tuple[Iterable[Frame], int | None]:
+        """Open a table as frames of the features' columns; give its rows, unless a stream."""
+        if isinstance(X, pa.RecordBatch | pa.Table):
+            try:
+                return [X.select(self.names)], X.num_rows
+            except KeyError:
+                pass  # the general path names what is absent or there twice
+        if is_plain_matrix(X) and X.shape[1] == len(self.columns):
+            return [Matrix(X, self._positions, self.names)], len(X)
+        source = open_source(X)
+        is_numbered = list(source.names) == list(map(str, range(len(self.columns))))
+        if source.named and not (is_numbered and set(self.names).isdisjoint(source.names)):
+            frames = source.frames(self.names, None, on_device)
+        elif len(source.names) == len(self.columns):
+            frames = source.frames(self.names, self.columns, on_device)
+        else:
+            raise ValueError(
+                f"X has {len(source.names)} features, but the model is expecting "
+                f"{len(self.columns)} features as input"
+            )
+        return frames if isinstance(frames, list) else self.typed(frames), source.rows
+
+    def typed(self, frames: Iterable[Frame], n_jobs: int | None = 1) -> Iterable[Frame]:
+        """Parse any text that stands for numbers in the frames of one input."""
+        reader = TextReader(self.specs)
+        for frame in frames:
+            yield reader.read(frame, n_jobs) if self._columns.storage_of(frame).has_text else frame
+
+    def run(
+        self,
+        kernel: Callable[..., Result],
+        frame: Frame,
+        arguments: Callable[[int], tuple[Any, ...]],
+        width: int,
+        n_jobs: int | None,
+        n_slots: int = 0,
+    ) -> None:
+        """Run a kernel over ranges of rows, with the ``arguments`` for each range's first row.
+
+        ``width`` is the work in a row, in cells, and ``n_slots`` the scratch rows that it needs.
+        """
+        held = self._columns.storage_of(frame)
+        if held.has_text:
+            frame = TextReader(self.specs).read(frame, n_jobs)
+            held = self._columns.storage_of(frame)
+        epoch = new_epoch()
+
+        def scan(task: tuple[int, int]) -> None:
+            try:
+                scanner = self._idle.pop()
+            except IndexError:
+                scanner = Scanner(self._columns, self._vocabularies)
+            scanner.reserve(n_slots)
+            scanner.run(kernel, rows_of(frame, *task), held, epoch, *arguments(task[0]))
+            self._idle.append(scanner)
+
+        threads.run(scan, *divide(frame.num_rows, width, n_jobs))
+
+    def bins(self, frames: Sequence[Frame], n_jobs: int | None = None, pad: int = 1) -> np.ndarray:
+        """Return ``features x rows`` bins, as bytes if they fit, padded to a multiple of rows."""
+        is_narrow = all(feature.n_bins <= 256 for feature in self.features)
+        rows = -(-sum(frame.num_rows for frame in frames) // pad) * pad
+        out = np.zeros((len(self.features), rows), np.uint8 if is_narrow else np.int32)
+        searches = any(feature.cuts is not None for feature in self.features)
+        return self._fill(bin_rows, self.address(searches), frames, out, n_jobs)
+
+    def values(
+        self, frames: Sequence[Frame], n_jobs: int | None = None, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return ``features x rows`` floats: numbers, NaN if missing, and categories' bins."""
+        shape = (len(self.features), sum(frame.num_rows for frame in frames))
+        out = np.empty(shape) if out is None else out.reshape(shape)
+        return self._fill(value_rows, self.address(False), frames, out, n_jobs)
+
+    def _fill(
+        self,
+        kernel: Any,
+        address: int,
+        frames: Sequence[Frame],
+        out: np.ndarray,
+        n_jobs: int | None,
+    ) -> np.ndarray:
+        done = 0
+        for frame in self.typed(frames, n_jobs):
+            self.run(
+                kernel, frame, lambda row, at=done: (address, out, at + row), 2 * len(out), n_jobs
+            )
+            done += frame.num_rows
+        return out

@@ -1,0 +1,82 @@
+"""A column and its bins."""
+
+import functools
+import math
+import operator
+from dataclasses import dataclass
+
+from fastcmb.columns.spec import ColumnSpec, require
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column and its bins.
+
+    Attributes
+    ----------
+    spec : ColumnSpec
+    cuts : tuple of float or None
+        For numbers: bin ``i`` holds ``cuts[i - 1] < x <= cuts[i]``. One more bin is for missing.
+    bins : tuple of int or None
+        For categories: the bin of each. Two more bins are for missing and for unseen.
+    """
+
+    spec: ColumnSpec
+    cuts: tuple[float, ...] | None = None
+    bins: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.spec.categories is None:
+            cuts = self.cuts or ()
+            is_whole = self.cuts is not None and self.bins is None
+            is_whole &= all(map(math.isfinite, cuts)) and all(map(operator.lt, cuts, cuts[1:]))
+            require(is_whole, f"the cuts of feature {self.name!r} must be finite and rising")
+        else:
+            used = set(self.bins or ())
+            is_whole = self.cuts is None and len(self.bins or ()) == len(self.spec.categories)
+            is_whole &= used == set(range(len(used))) and all(type(i) is int for i in used)
+            require(
+                is_whole, f"feature {self.name!r} needs a bin for each category, and no empty one"
+            )
+
+    @classmethod
+    def finest(cls, spec: ColumnSpec) -> "Feature":
+        """Give each category a bin of its own, and numbers no cuts."""
+        if spec.categories is None:
+            return cls(spec, cuts=())
+        return cls(spec, bins=tuple(range(len(spec.categories))))
+
+    @property
+    def name(self) -> str:
+        """The column's name."""
+        return self.spec.name
+
+    @property
+    def kind(self) -> str:
+        """Numeric, boolean, ordinal or nominal."""
+        return self.spec.kind
+
+    @functools.cached_property
+    def missing_bin(self) -> int:
+        """The bin of missing values; the bin of unseen categories follows it."""
+        return max(self.bins or (), default=-1) + 1 if self.cuts is None else len(self.cuts) + 1
+
+    @property
+    def n_bins(self) -> int:
+        """The number of bins, with those for missing and unseen."""
+        return self.missing_bin + (2 if self.cuts is None else 1)
+
+    @functools.cached_property
+    def bins_by_code(self) -> tuple[int, ...]:
+        """The bin for each result of `ColumnSpec.code_of`."""
+        return (*(self.bins or ()), self.missing_bin, self.missing_bin + 1)
+
+    @functools.cached_property
+    def categories(self) -> tuple[tuple[str, ...], ...] | None:
+        """The members of each bin, or None for numbers."""
+        if self.spec.categories is None:
+            return None
+        members: list[list[str]] = [[] for _ in range(self.missing_bin)]
+        for word, i in zip(self.spec.categories, self.bins_by_code, strict=False):
+            members[i].append(word)
+        return tuple(map(tuple, members))

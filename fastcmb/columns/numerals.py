@@ -1,0 +1,111 @@
+"""Numbers as people write them: ``1.234,5``, ``$1,200``, ``(12)``, ``12-``, ``USD 5``, ``12%``."""
+
+import functools
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastcmb.columns.shapes import by_shape, bytes_of, cast_all, strings_from
+from fastcmb.columns.spelling import TYPED
+
+#: The decimal marks.
+MARKS = (".", ",")
+#: Numbers that are surely labels: a leading zero, or more digits than a float keeps.
+CODE = r"^ *[+-]?(0\d+|\d{16,}) *$"
+
+_CURRENCY = (
+    r"[A-Z]{0,3}\$|[¢-¥֏฿₠-⃀￥]|US\$|R\$|AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|"
+    r"GBP|HKD|HUF|IDR|ILS|INR|ISK|JPY|KES|KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|"
+    r"RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR|(?:[Kk]r|Fr|Rs|Rp|руб)\.?|RM|TL|zł|Kč|Ft|"
+    r"lei|[Ee]uros?|円|元|원"
+)
+_OUTSIDE = rf"(?:[\s()+\-−–%\u200e\u200f\ufeff]|{_CURRENCY})*"
+_NUMBER = re.compile(
+    rf"(?P<before>{_OUTSIDE})(?P<body>[.,]?9(?:[9.,'’\s]*9)?[.,]?)(?P<power>[eE][+-]?9+)?"
+    rf"(?P<after>{TYPED}|{_OUTSIDE})"
+)
+_SIGNS = re.compile(r"\+?|(-)|(\(\))")
+_INFINITY = r"(?i)^ *[+-]?inf(inity)? *$"
+
+
+def _body_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    gap = rf"[{thousands}'’\s]"
+    grouped = rf"9{{1,3}}(?:(?:{gap}99)*|(?:{gap}999)*){gap}999"
+    return re.compile(rf"(?:9+|(?P<grouped>{grouped}))(?:[{decimal}]9*)?|[{decimal}]9+")
+
+
+_BODIES = {".": _body_pattern(".", ","), ",": _body_pattern(",", ".")}
+
+
+@functools.lru_cache(1024)
+def _recipe(shape: bytes, mark: str) -> tuple[bytes, list[int], list[int], bool] | None:
+    """Say how to write cells of a shape as plain numbers, if they are numbers with this mark.
+
+    Returns the plain shape, the places of its digits, those of the cell's digits, and whether the
+    digits are grouped.
+    """
+    text = shape.decode(errors="replace")
+    if not (parts := _NUMBER.fullmatch(text)):
+        return None
+    mark = "." if parts["after"] == TYPED else mark
+    outside = re.sub("[−–]", "-", parts["before"] + parts["after"])
+    sign = _SIGNS.fullmatch(re.sub(r"[^-+()]", "", outside))
+    body = _BODIES[mark].fullmatch(parts["body"])
+    power = (parts["power"] or "") + "e-2" * outside.count("%")
+    if not sign or not body or power.lower().count("e") > 1:
+        return None
+    digits = re.sub(f"[^9{mark}]", "", parts["body"]).replace(mark, ".")
+    plain = f"{'-' * any(sign.groups())}{digits}{power}".encode()
+    places = ([at for at, byte in enumerate(form) if byte == ord("9")] for form in (plain, shape))
+    return plain, next(places), next(places), bool(body["grouped"])
+
+
+def parse(cells: pa.Array) -> np.ndarray:
+    """Return ``2 x cells`` numbers: the reading with each of `MARKS`, or NaN."""
+    readings = np.full((2, len(cells)), np.nan)
+    for shape, rows, matrix in by_shape(cells):
+        recipes = [_recipe(shape, mark) for mark in MARKS]
+        for side, recipe in enumerate(recipes):
+            if side and recipe == recipes[0]:
+                readings[1, rows] = readings[0, rows]
+            elif recipe:
+                plain, targets, sources, is_grouped = recipe
+                text = np.tile(np.frombuffer(plain, np.uint8), (len(rows), 1))
+                text[:, targets] = matrix[:, sources]
+                ends = np.arange(len(rows) + 1) * len(plain)
+                values = strings_from(ends, text).cast(pa.float64()).to_numpy()
+                is_padded = is_grouped & (matrix[:, sources[0]] == ord("0"))
+                readings[side, rows] = np.where(is_padded, np.nan, values)
+    if len(words := np.flatnonzero(np.isnan(readings[0]))):
+        infinite = words[matches(cells.take(words), _INFINITY)]
+        readings[:, infinite] = list(map(float, cells.take(infinite).to_pylist()))
+    return readings
+
+
+def parse_plain(cells: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
+    """Read cells that are all plain digits and points, quickly; else return None.
+
+    Also returns a few that show how the point is used: some like ``1.234``, and some unlike it.
+    """
+    if not len(cells) or (numbers := cast_all(cells, pa.float64())) is None:
+        return None
+    values = numbers.to_numpy(zero_copy_only=False)
+    ends, text = bytes_of(cells)
+    is_point = text == ord(".")
+    if not (points := np.count_nonzero(is_point)):
+        return values, cells[:0]
+    size = np.abs(values)
+    is_like = is_point.take(ends[1:] - 4, mode="clip") & (np.diff(ends) > 4)
+    like = np.flatnonzero(is_like & (size >= 1) & (size < 1000))
+    if len(like) == points:
+        return values, cells.take(like[:4])
+    is_point[ends[1:][like] - 4] = False
+    unlike = np.searchsorted(ends, is_point.argmax(), "right") - 1
+    return values, cells.take(np.append(like[:4], unlike))
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    """Mark the cells, none of them null, in which a regular expression is found."""
+    return np.asarray(pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False))

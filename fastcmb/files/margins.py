@@ -1,0 +1,146 @@
+"""Tell a table's rows from what people put around them: titles, descriptions and footers.
+
+Cells are compared by their shape alone, so nothing here knows what a number or a date is.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from fastcmb.columns.shapes import shape_of
+from fastcmb.columns.spec import GAPS
+from fastcmb.columns.spelling import key_of, quote
+from fastcmb.files.headers import named_columns
+from fastcmb.files.options import ReadOptions
+
+Row = Sequence[str]
+
+#: The rows at the top of a file that are looked at.
+HEAD_ROWS = 130
+_FEWEST_ROWS = 10  # to know what a column's cells are like
+_COMPARED_COLUMNS = 200
+_RULE = re.compile(r"[-=_*+|: ]*[-=_*]{2}[-=_*+|: ]*")
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def _is_empty(row: Row) -> bool:
+    """Say whether a row is blank, or a rule drawn with dashes."""
+    cells = _filled(row)
+    is_rule = len(cells) in (1, len(row)) and any(map(_RULE.fullmatch, cells))
+    return not cells or (is_rule and not "".join(cells).strip("-=_*+|: "))
+
+
+def _shape(cell: str) -> bytes:
+    return re.sub(rb"9+", b"9", shape_of(cell.strip().lstrip("+-").lower()))
+
+
+def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:
+    """Return the first row that names the most wanted columns; a mostly empty one is a title."""
+    filled = [len(_filled(row)) for row in rows]
+
+    def merit(index: int) -> tuple[int, bool]:
+        return named_columns(rows[index], wanted), 2 * filled[index] > max(filled)
+
+    return max(range(len(rows)), key=merit)
+
+
+def _likeness(row: Row, below: Sequence[Row]) -> tuple[int, int, bool]:
+    """Count a row's cells that are like those below and the words that are not.
+
+    Also says whether one of those words stands over digits. Free text is neither.
+    """
+    like = unlike = 0
+    is_over_digits = False
+    for j, cell in enumerate(row[:_COMPARED_COLUMNS]):
+        cells = [other[j] for other in below if len(other) > j and key_of(other[j]) not in GAPS]
+        shapes = set(map(_shape, cells))
+        if key_of(cell) in GAPS or not cells:
+            continue
+        if _shape(cell) in shapes:
+            like += 1
+        elif 2 * len(shapes) <= len(cells) and any(map(str.isalpha, cell)):
+            unlike += 1
+            is_over_digits |= all(b"9" in shape for shape in shapes)
+    return like, unlike, is_over_digits
+
+
+class Margins:
+    """A table's header, and where its rows start and end, found from the first rows of its file.
+
+    Attributes
+    ----------
+    names : list of str
+    start : int
+        The rows before the first of the table's own.
+    is_headless : bool
+        Whether the row taken for the header looks like those below it.
+    """
+
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        wanted: Sequence[str],
+        options: ReadOptions,
+        note: Callable[[str], None],
+    ) -> None:
+        self._footer = options.footer
+        self._note = note
+        at = -1 if options.columns else find_header(rows, wanted)
+        self.names = [name.strip() for name in options.columns or rows[at]]
+        if titles := sum(bool(_filled(row)) for row in rows[: max(at, 0)]):
+            note(f"skipped {titles} title rows above the header on row {at + 1}")
+        self.start = at + 1
+        own = [i for i in range(self.start, len(rows)) if not _is_empty(rows[i])]
+        self.sample = [rows[i] for i in own]
+        like, unlike, _ = _likeness(self.names, self.sample)
+        self.is_headless = like > unlike
+        if (
+            options.columns
+            and len(own) > _FEWEST_ROWS
+            and named_columns(rows[own[0]], self.names) > 1
+        ):
+            raise ValueError("it has a header of its own, so its columns need no names")
+        if len(own) > _FEWEST_ROWS:
+            like, unlike, is_over_digits = _likeness(self.sample[0], self.sample[1:])
+            if is_over_digits and unlike > 1 and not like:
+                note(
+                    f"skipped row {own[0] + 1}, which describes the columns: {quote(_filled(self.sample[0]), 3)}"
+                )
+                del own[0], self.sample[0]
+        first = own[0] if own else len(rows)
+        if any(_filled(row) and _is_empty(row) for row in rows[self.start : first]):
+            note("skipped a row of dashes under the header")
+        self.start = first
+
+    def _is_note(self, row: Row, shapes: set[bytes]) -> bool:
+        """Say whether a row is words unlike the first column's, and at most one cell more."""
+        is_short = len(_filled(row)) <= 1 + (len(row) != len(self.names))
+        return is_short and any(map(str.isalpha, row[0])) and _shape(row[0]) not in shapes
+
+    def footer_length(self, tail: Sequence[Row]) -> int:
+        """Count the rows at the end that are not the table's.
+
+        They are a cell or two of words unlike the first column's. They follow an empty row, or
+        are phrases where that column has none.
+        """
+        firsts = [row[0].strip() for row in self.sample if len(_filled(row)) > 1 + (len(self.names) > 2)]
+        shapes = set(map(_shape, firsts))
+        has_phrases = any(" " in cell for cell in firsts)
+        length = notes = 0
+        for n, row in enumerate(reversed(tail), 1):
+            cells = _filled(row)
+            if _is_empty(row):
+                length = n
+            elif self._footer is not None:
+                if (notes := notes + 1) > self._footer:
+                    break
+                length = n
+            elif not firsts or not self._is_note(row, shapes):
+                break
+            elif length == n - 1 and " " in cells[0] and not has_phrases:
+                length = n
+        if lines := [" ".join(_filled(row)) for row in tail[len(tail) - length :] if _filled(row)]:
+            self._note(f"skipped a footer of {len(lines)} rows: {quote(lines, 3)}")
+        return length

@@ -1,0 +1,1 @@
+"""The class membership-based classifier, and its fit on a GPU."""

@@ -1,0 +1,1 @@
+"""Mergeable statistics of training rows, which threads, streams, folds and Spark share."""

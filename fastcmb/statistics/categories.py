@@ -1,0 +1,93 @@
+"""From a training column's spellings to its categories."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcmb.columns.spec import NOMINAL, ORDINAL, ColumnSpec
+from fastcmb.columns.spelling import (
+    ERRORS,
+    GAP_WORDS,
+    SAME_TRUTH,
+    TYPED,
+    aliases,
+    keys_of,
+    number_in,
+    quote,
+    without_zeros,
+)
+
+_TRUTHS = {*SAME_TRUTH, *SAME_TRUTH.values()}
+_BLANKS = frozenset(("", *ERRORS))
+_GAPS = frozenset(GAP_WORDS)
+
+
+class Categories(NamedTuple):
+    """A column's categories, their weights by group, and each spelling's category or -1."""
+
+    words: list[str]
+    weights: np.ndarray
+    places: np.ndarray
+
+
+def categories_of(
+    spec: ColumnSpec, spellings: list[str], weights: np.ndarray, mass: float, levels: Sequence[str]
+) -> Categories:
+    """Merge spellings, whose rows weigh ``mass`` with the blank ones, by key.
+
+    The categories are the declared ``levels``, or else the commonest spellings in key order.
+    """
+    keys = keys_of(spellings, spec.exact)
+    totals = weights.sum(1)
+    if _TRUTHS.issuperset(map(str.lower, keys)) and len(set(keys)) > 2 and not levels:
+        keys = [SAME_TRUTH.get(key.lower(), key.lower()) for key in keys]
+    by_key = dict(zip(keys, spellings, strict=True))
+    if len(by_key) < len(keys):
+        ranked = sorted(zip(-totals, map(str.strip, spellings), keys, strict=True), reverse=True)
+        by_key = {key: word for _, word, key in ranked}
+    gaps = _gaps(spec, keys, totals, mass, {spec.key_of(level) for level in levels})
+    if levels:
+        words = [level.strip() for level in levels if spec.key_of(level) not in gaps]
+        positions = _levels(spec, words, {key: by_key[key] for key in by_key.keys() - gaps})
+    else:
+        ranked = sorted(key for key in by_key if key not in gaps)
+        words = [by_key[key].strip().removesuffix(TYPED) for key in ranked]
+        positions = dict(zip(ranked, range(len(ranked)), strict=True))
+    positions |= dict.fromkeys(gaps, -1)
+    places = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
+    merged = [np.bincount(places + 1, own, len(words) + 1)[1:] for own in weights.T]
+    return Categories(words, np.transpose(merged), places)
+
+
+def _gaps(
+    spec: ColumnSpec, keys: Sequence[str], totals: np.ndarray, mass: float, levels: set[str]
+) -> set[str]:
+    """Return the keys that mean missing.
+
+    A word such as NA does, unless it is declared or the column has blanks for its gaps.
+    """
+    gaps = set(map(spec.key_of, spec.missing))
+    if sentinels := spec.sentinels:  # a number is missing however it is spelled
+        gaps |= {key for key in keys if number_in(key) in sentinels}
+    lowered = [key.lower() for key in keys] if spec.exact else keys
+    if _GAPS.isdisjoint(lowered) and _BLANKS.isdisjoint(lowered):
+        return gaps
+    is_filled = [key not in _BLANKS for key in lowered]
+    has_blanks = totals[is_filled].sum() < mass * (1 - 1e-12)
+    are_values = spec.kind == NOMINAL or (has_blanks and spec.kind != ORDINAL)
+    words = _BLANKS if are_values else _BLANKS | _GAPS
+    return gaps | {key for key, lower in zip(keys, lowered, strict=True) if lower in words} - levels
+
+
+def _levels(spec: ColumnSpec, levels: list[str], found: dict[str, str]) -> dict[str, int]:
+    """Return the rank of each key that an ordinal column holds."""
+    ranks = {spec.key_of(level): i for i, level in enumerate(levels)}
+    ranks = {**dict(reversed(list(aliases(ranks)))), **ranks}
+    positions = {key: ranks.get(key, ranks.get(without_zeros(key), -1)) for key in found}
+    if undeclared := sorted(found[key] for key, rank in positions.items() if rank < 0):
+        raise ValueError(
+            f"ordinal column {spec.name!r} holds {quote(undeclared)}, not among its declared "
+            "levels; add each to the levels or to the missing values"
+        )
+    return positions

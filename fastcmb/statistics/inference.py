@@ -1,0 +1,237 @@
+"""Infer each column's `ColumnSpec` from merged statistics, so that row order cannot matter."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import numerals
+from fastcmb.columns.conventions import Evidence
+from fastcmb.columns.options import FeatureOptions, is_named_as_code
+from fastcmb.columns.spec import BOOLEAN, GAPS, NOMINAL, NUMERIC, ORDINAL, TIMESTAMP, ColumnSpec
+from fastcmb.columns.spelling import keys_of, quote
+from fastcmb.statistics import written
+from fastcmb.statistics.categories import categories_of
+from fastcmb.statistics.moments import overall
+from fastcmb.statistics.summary import MOST_CATEGORIES, Summary
+from fastcmb.statistics.written import FEW_VALUES, MOST_WORDS, Written
+
+IDENTIFIER = "nearly unique per row, like an identifier"
+#: Text is an identifier when this share of its rows have a value of their own.
+_NEARLY_UNIQUE = 0.9
+_TOO_MANY = f"more than {MOST_CATEGORIES:,} distinct values"
+
+
+class Observed(NamedTuple):
+    """A usable column, and its training rows by class.
+
+    It has `MOMENTS` if it holds numbers, and else a row of ``weights`` for each category.
+    ``sampled`` has the sampled rows' numbers, NaN if missing, or categories, -1 if missing.
+    ``stand_in`` is the category, if any, that some readers turn into the column's only gaps.
+    """
+
+    spec: ColumnSpec
+    moments: np.ndarray
+    weights: np.ndarray
+    sampled: np.ndarray
+    stand_in: int | None = None
+
+
+@dataclass
+class Findings:
+    """The usable columns, why each other one is left out, and the stray words among numbers."""
+
+    columns: list[Observed] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    stray_words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def specs(self) -> list[ColumnSpec]:
+        """The usable columns' specs."""
+        return [column.spec for column in self.columns]
+
+    @property
+    def identifiers(self) -> dict[str, str]:
+        """The text columns that were left out because they name rows, and why."""
+        return {name: why for name, why in self.left_out.items() if why.startswith(IDENTIFIER)}
+
+
+def infer(summary: Summary, options: FeatureOptions, gaps_count: bool = True) -> Findings:
+    """Give each column of a summary its spec, or the reason to leave it out.
+
+    With ``gaps_count``, being missing is information, so one value and gaps is not constant.
+    """
+    samples = [part._replace(numbers=dict(part.numbers)) for part in summary.samples]
+    summary = summary._replace(moments=summary.moments.copy(), samples=samples)
+    texts = dict(summary.texts())
+    numbers, reasons = _read_numbers(summary, options, texts)
+    full = summary.masses.sum() * (1 - 1e-9) * gaps_count  # with less, gaps are a second value
+    whole = overall(summary.moments)
+    figures = whole[["varied", "weight", "low", "high"]].tolist()
+    findings = Findings()
+    for j, (spec, (varied, weight, low, high)) in enumerate(
+        zip(summary.specs, figures, strict=True)
+    ):
+        found: Observed | str
+        if j in reasons:
+            found = reasons[j]
+        elif j in texts and j not in numbers:
+            found = _as_categories(summary, options, j, texts[j], full)
+        elif varied or low < high or 0 < weight < full:
+            spec = _as_numbers(numbers.get(j, spec), NUMERIC if varied else BOOLEAN, low)
+            sampled = samples[0].numbers[j] if samples else np.zeros(0)
+            found = Observed(spec, summary.moments[j], summary.weights[:0], sampled)
+            if strays := spec.missing[len(summary.specs[j].missing) :]:
+                findings.stray_words[spec.name] = strays
+        else:
+            found = "constant" if weight else "empty"
+        if isinstance(found, str):
+            findings.left_out[spec.name] = found
+        else:
+            findings.columns.append(found)
+    return findings
+
+
+def is_nearly_unique(values: int, rows: float) -> bool:
+    """Say whether text with this many distinct values, in the rows that have one, names rows."""
+    return values > FEW_VALUES and values >= _NEARLY_UNIQUE * rows
+
+
+def doubt_about(name: str, categories: Sequence[str]) -> str | None:
+    """Point out categories that are mostly numbers, in case a stray cell or a name made them so."""
+    if sum(map(written.has_digit, categories[:1000])) <= len(categories[:1000]) / 2:
+        return None
+    is_number = ~np.isnan(np.fmax.reduce(numerals.parse(pa.array(categories[:1000]))))
+    words = [
+        word
+        for word, parses in zip(categories, is_number, strict=False)
+        if not parses or re.match(numerals.CODE, word)
+    ]
+    if is_number.mean() <= 0.5 or not (words or is_named_as_code(name)):
+        return None
+    cause = f"it holds {quote(words, 3)}" if words else "its name says that it is a code"
+    return f"{name!r} is not read as numbers because {cause}; to change that, declare it numeric"
+
+
+def _read_numbers(
+    summary: Summary, options: FeatureOptions, texts: dict[int, slice]
+) -> tuple[dict[int, ColumnSpec], dict[int, str]]:
+    """Add the text that is numbers or dates to the summary's moments, and return its specs.
+
+    Also returns why each column that is neither numbers nor categories is left out.
+    """
+    reasons = dict.fromkeys(summary.overflowed, _TOO_MANY)
+    for j in reasons:
+        if summary.specs[j].kind != NUMERIC:
+            raise ValueError(
+                f"column {summary.specs[j].name!r} is declared as categories but has {_TOO_MANY}"
+            )
+    parsed: dict[int, Written] = {}
+    for j, at in texts.items():
+        found = _written(summary, options, j, at)
+        if isinstance(found, str):
+            reasons[j] = found
+        elif found:
+            parsed[j] = found
+    evidence = [(found.spec, found.parsed.evidence) for found in parsed.values()]
+    evidence += [
+        (spec, Evidence({spec.convention: ""})) for spec in summary.specs if spec.convention
+    ]
+    telling = list({(spec.unit, *own.proofs): (spec, own) for spec, own in evidence}.values())
+    specs = {}
+    for j, found in parsed.items():
+        spec, values = found.settled(telling, summary.separators.get(j))
+        specs[j] = (
+            dataclasses.replace(spec, missing=(*spec.missing, *found.words))
+            if found.words
+            else spec
+        )
+        summary.add_numbers(j, values)
+    return specs, reasons
+
+
+def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Written | str | None:
+    """Parse a column's text if it is numbers or dates; else give None, or why it is unusable."""
+    spec = summary.specs[j]
+    cells = summary.spellings[at]
+    is_declared = spec.name in options.numeric
+    if spec.kind != NUMERIC:
+        return None
+    if summary.moments["weight"][j].any():
+        found = written.parse(spec, cells, spec.unit)
+        is_mixed = not found.has_few_words(MOST_CATEGORIES) or found.is_code().any()
+        if is_mixed and not is_declared and not spec.unit:
+            return (
+                f"numbers mixed with text such as {quote(found.words or cells[:3].to_pylist(), 3)}"
+            )
+    else:
+        is_typed = j not in summary.separators
+        attempts = written.attempts(spec, cells)
+        likely = (own for own in attempts if own.is_likely(summary.weights[at].sum(1), is_typed))
+        first = next(likely, None)
+        if not is_declared and (not first or (is_named_as_code(spec.name) and not first.spec.unit)):
+            return None
+        found = first or written.parse(spec, cells, None)
+        if found.spec.unit and len(found.parsed.readings) > 1:
+            spec = dataclasses.replace(spec, last_year=written.last_year(spec, cells))
+            found = written.parse(spec, cells, TIMESTAMP)
+    if found.spec.unit and (wrong := list(filter(written.has_digit, found.words))):
+        raise ValueError(
+            f"column {spec.name!r} holds dates, but {quote(wrong, 1)} does not read as one; give "
+            "the spelling with --date-format, list the value with --missing, or declare it nominal"
+        )
+    if len(found.words) > MOST_WORDS:
+        raise ValueError(
+            f"column {spec.name!r} mixes numbers with text such as {quote(found.words, 3)}"
+        )
+    return found
+
+
+def _as_numbers(spec: ColumnSpec, kind: str, low: float) -> ColumnSpec:
+    """Complete the spec of a column of numbers, without the fields that do not concern it."""
+    changes = {
+        "kind": kind,
+        "categories": None,
+        "exact": False,
+        "decimal" if spec.unit else "date_format": None,
+    }
+    if spec.unit == TIMESTAMP:
+        changes["last_year"] = min(spec.last_year or 9999, written.last_year_from(low))
+    if all(getattr(spec, name) == value for name, value in changes.items()):
+        return spec
+    return dataclasses.replace(spec, **changes)  # type: ignore[arg-type]
+
+
+def _as_categories(
+    summary: Summary, options: FeatureOptions, j: int, at: slice, full: float
+) -> Observed | str:
+    """Observe a column of categories, or say why it is left out."""
+    spec = summary.specs[j]
+    mass = summary.masses.sum()
+    levels = options.ordinal.get(spec.name, ())
+    words, weights, places = categories_of(
+        spec, summary.spellings[at].to_pylist(), summary.weights[at], mass, levels
+    )
+    totals = weights.sum(1)
+    present = totals.sum()
+    n_values = int(np.count_nonzero(totals))
+    if spec.kind == NUMERIC and is_nearly_unique(n_values, present * summary.rows / mass):
+        return "; ".join(filter(None, [IDENTIFIER, doubt_about(spec.name, words)]))
+    if not n_values or (n_values == 1 and present >= full):
+        return "constant" if n_values else "empty"
+    kind = ORDINAL if levels else BOOLEAN if n_values == 2 else NOMINAL
+    spec = ColumnSpec(spec.name, kind, tuple(words), spec.missing, exact=spec.exact)
+    stand_in = None
+    if present >= mass * (1 - 1e-12) and not frozenset(GAPS).isdisjoint(
+        keys := keys_of(words, False)
+    ):
+        stand_in = max((i for i, key in enumerate(keys) if key in GAPS), key=totals.__getitem__)
+    sampled = np.zeros(0, np.intp)
+    if summary.samples:
+        positions = summary.samples[0].spellings[j] - (at.start - 1)
+        sampled = np.append(-1, places).take(positions, mode="clip")
+    return Observed(spec, summary.moments[j], weights, sampled, stand_in)

@@ -1,0 +1,255 @@
+"""The pass over the training rows that produces their `Summary`."""
+
+import functools
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import storage
+from fastcmb.columns.arrays import decoded
+from fastcmb.columns.frames import Frame, Source, filter_rows, rows_of
+from fastcmb.columns.labels import LabelCoder, one_column, read_weights
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
+from fastcmb.columns.shapes import strings_from
+from fastcmb.kernels import sample, tally, threads
+from fastcmb.kernels.layout import MOMENTS
+from fastcmb.kernels.memory import Owned, read_only
+from fastcmb.kernels.vocabulary import Vocabularies
+from fastcmb.statistics.sample import SAMPLE_ROWS, Sample
+from fastcmb.statistics.summary import MOST_CATEGORIES, Summary, combine
+
+_TASK_ROWS = 1 << 19  # bounds the label codes, and the spellings met between two checks of the cap
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of features with their labels and, if any, their weights."""
+
+    frame: Frame
+    labels: pa.Array | pa.ChunkedArray
+    weights: pa.Array | pa.ChunkedArray | None = None
+
+
+def feature_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
+    """List the columns other than those that ``y`` and ``sample_weight`` name."""
+    taken = [column for column in (y, sample_weight) if isinstance(column, str)]
+    return [name for name in source.names if name not in taken] if taken else list(source.names)
+
+
+def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any) -> Iterator[Batch]:
+    """Pair frames with labels and weights, each given as a column's name or as its values."""
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    inside = [value for value in given.values() if isinstance(value, str)]
+    outside = {
+        role: one_column(value, role) for role, value in given.items() if not isinstance(value, str)
+    }
+
+    def check(rows: int, final: bool) -> None:
+        for role, column in outside.items():
+            if len(column) < rows or (final and len(column) > rows):
+                raise ValueError(
+                    f"inconsistent numbers of samples: X has {'' if final else 'at least '}"
+                    f"{rows:,} rows but the length of {role} is {len(column):,}"
+                )
+
+    check(source.rows or 0, source.rows is not None)
+    done = 0
+    for frame in source.frames([*names, *inside]):
+        check(done + frame.num_rows, False)
+        columns = [
+            outside[role].slice(done, frame.num_rows)
+            if role in outside
+            else decoded(frame.column(len(names) + inside.index(value)))
+            for role, value in given.items()
+        ]
+        yield Batch(frame.select(range(len(names))) if inside else frame, *columns)
+        done += frame.num_rows
+    check(done, True)
+
+
+class Schema:
+    """How the pass reads the frames of one Arrow schema. Its threads share it."""
+
+    def __init__(self, schema: pa.Schema, options: FeatureOptions) -> None:
+        self.arrow = schema
+        self.specs = tuple(map(options.first_spec, schema.names, schema.types))
+        self.columns = Columns(self.specs)
+        self.is_coded = [spec.categories is not None for spec in self.specs]
+        coded = itertools.compress(itertools.count(), self.is_coded)
+        marks = {j: storage.separator_of(schema.field(j)) for j in coded}
+        self.separators = {j: mark for j, mark in marks.items() if mark is not None}
+
+
+class _Tally:
+    """The kernel's running sums for one schema and one set of groups."""
+
+    def __init__(self, schema: Schema, labels: list[Hashable], skip: frozenset[int]) -> None:
+        self.schema = schema
+        self.labels = labels
+        self._skip = skip
+        self._vocabularies = Vocabularies(schema.is_coded)
+        self._scanner = Scanner(schema.columns, self._vocabularies)
+        self._owner = Owned(len(schema.specs), tally.TALLY, ["sums"])
+        self._tallies = self._owner.records
+        self._tallies["is_categories"] = schema.is_coded
+        if not all(schema.is_coded):
+            is_few = len(labels) <= tally.FEW_GROUPS
+            step = tally.add_few_groups if is_few else tally.add_many_groups
+            self._tallies["step"] = np.where(schema.is_coded, 0, step.address)
+        for j in skip:
+            self._tallies[j]["is_categories"] = self._tallies[j]["step"] = 0
+        self._masses = np.zeros(len(labels))
+        self._counts = np.zeros(len(labels))
+        self._moments = np.zeros((len(schema.specs), len(labels)), MOMENTS)
+        self._picked: list[tuple[np.ndarray, ...]] = []
+
+    def add(self, frame: Frame, groups: np.ndarray, weights: np.ndarray, task: "_Task") -> None:
+        picks, priorities = sample.pick(task.first_row, frame.num_rows, task.limit)
+        values = np.empty((len(self._tallies), len(picks)))
+        masses = np.zeros(len(self.labels))
+        self._scanner.run(
+            tally.tally_rows,
+            frame,
+            self.schema.columns.storage_of(frame),
+            task.epoch,
+            self._tallies,
+            read_only(groups),
+            read_only(weights),
+            masses,
+            self._moments,
+            picks,
+            values,
+        )
+        self._masses += masses
+        self._counts += np.bincount(groups, minlength=len(masses)) if len(weights) else masses
+        own = weights[picks] if len(weights) else np.ones(len(picks))
+        self._picked.append((values, priorities, groups[picks], own))
+        if len(self._picked) > 64:
+            self._picked = [self._sampled(task.limit)]
+
+    def is_full(self) -> bool:
+        return max(self._vocabularies.sizes(), default=0) > MOST_CATEGORIES
+
+    def _sampled(self, limit: int) -> tuple[np.ndarray, ...]:
+        if len(self._picked) == 1:
+            return self._picked[0]
+        joined = [np.concatenate(part, axis=-1) for part in zip(*self._picked, strict=True)]
+        keep = joined[1] <= limit
+        return tuple(joined if keep.all() else (part.compress(keep, axis=-1) for part in joined))
+
+    def summary(self, limit: int) -> Summary:
+        spellings = strings_from(*self._vocabularies.entries())
+        bounds = list(itertools.accumulate(self._vocabularies.sizes(), initial=0))
+        weights = np.empty((len(spellings), len(self.labels)))
+        tally.copy_counts(self._scanner.address, self._tallies, weights)
+        values, *rest = self._sampled(limit)
+        return Summary(
+            labels=self.labels,
+            masses=self._masses,
+            counts=self._counts,
+            specs=self.schema.specs,
+            moments=self._moments,
+            spellings=spellings,
+            bounds=bounds,
+            weights=weights,
+            separators=self.schema.separators,
+            overflowed=self._skip,
+            samples=[Sample.of(values, self.schema.specs, bounds, *rest)] if limit else [],
+        )
+
+
+class _Task(NamedTuple):
+    """Rows of a batch, the number of the first among all rows, and the sample's priority limit."""
+
+    start: int
+    stop: int
+    epoch: int
+    first_row: int
+    limit: int
+
+
+class _Worker:
+    """One thread's share of the pass."""
+
+    def __init__(self, labels: list[Hashable] | None) -> None:
+        self._labels = labels
+        self._coder = LabelCoder() if labels is None else None
+        self._tally: _Tally | None = None
+        self._summaries: list[Summary] = []
+
+    def add(self, batch: Batch, schema: Schema, task: _Task) -> None:
+        frame = rows_of(batch.frame, task.start, task.stop)
+        labels = batch.labels[task.start : task.stop]
+        groups = self._coder.code(labels) if self._coder else labels.to_numpy()
+        weights = np.zeros(0)
+        if batch.weights is not None:
+            weights = read_weights(batch.weights[task.start : task.stop])
+        if not weights.all():  # a row without weight is not there
+            keep = weights > 0
+            frame = filter_rows(frame, keep)
+            groups = groups[keep]
+            weights = weights[keep]
+            task = task._replace(epoch=new_epoch())
+        if not len(groups):
+            return
+        known = list(self._coder.labels if self._coder else self._labels or ())
+        if (last := self._tally) and (
+            len(known) > len(last.labels) or schema is not last.schema or last.is_full()
+        ):
+            self._summaries = [combine(self.flush(task.limit))]
+        if self._tally is None:
+            skip = self._summaries[0].overflowed if self._summaries else frozenset()
+            self._tally = _Tally(schema, known, skip)
+        self._tally.add(frame, groups, weights, task)
+
+    def flush(self, limit: int) -> list[Summary]:
+        if self._tally is not None:
+            self._summaries.append(self._tally.summary(limit))
+            self._tally = None
+        return self._summaries
+
+
+def survey(
+    batches: Iterable[Batch],
+    options: FeatureOptions,
+    n_jobs: int | None = None,
+    first_row: int = 0,
+    labels: list[Hashable] | None = None,
+    sample_rows: int = SAMPLE_ROWS,
+) -> list[Summary]:
+    """Summarise batches, in a part or two for each thread; `combine` completes them.
+
+    ``first_row`` numbers the rows for the sample, of which there is none if ``sample_rows`` is 0.
+    With ``labels``, each batch's labels are already int32 positions in that list.
+    """
+    workers: list[_Worker] = []
+    schema = None
+    done = limit = 0
+    for batch in batches:
+        rows = batch.frame.num_rows
+        arrow = batch.frame.schema
+        if schema is None or not arrow.equals(schema.arrow, check_metadata=True):
+            schema = Schema(arrow, options)
+        ranges, count = divide(rows, len(arrow) + 1, n_jobs)
+        if rows > _TASK_ROWS * len(ranges):
+            ranges = threads.split(rows, count * -(-rows // (count * _TASK_ROWS)))
+        workers += [_Worker(labels) for _ in range(count - len(workers))]
+        limit = sample.priority_limit(sample_rows, done + rows)
+        epoch = new_epoch()
+        tasks = [
+            _Task(start, stop, epoch, first_row + done + start, limit) for start, stop in ranges
+        ]
+        # Tasks are dealt out in turn, so that a fit adds its numbers in the same order every time.
+        threads.run_in_order(
+            [
+                [functools.partial(worker.add, batch, schema, task) for task in tasks[i::count]]
+                for i, worker in enumerate(workers[:count])
+            ]
+        )
+        done += rows
+    return [summary for worker in workers for summary in worker.flush(limit)]

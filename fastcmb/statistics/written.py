@@ -1,0 +1,157 @@
+"""Decide whether a training column's text is written numbers or dates, and by which convention."""
+
+import dataclasses
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastcmb.columns import conventions, dates, numerals
+from fastcmb.columns.conventions import Evidence, Parsed
+from fastcmb.columns.shapes import bytes_of
+from fastcmb.columns.spec import GAPS, TIMESTAMP, ColumnSpec
+from fastcmb.columns.spelling import NONE, key_of, number_in
+
+#: Text with more distinct values than this can be numeric, or an identifier.
+FEW_VALUES = 20
+MOST_WORDS = 100
+_FEW_WORDS = 5
+_STRAY_SHARE = 0.1  # of the rows of a column with few distinct numbers
+_YEAR = 365.2425 * 86_400e6
+_DIGIT = re.compile(rb"\d")
+
+
+class Written(NamedTuple):
+    """A column's distinct spellings, parsed as its spec says."""
+
+    spec: ColumnSpec
+    cells: pa.Array
+    parsed: Parsed
+
+    @property
+    def is_read(self) -> np.ndarray:
+        """Mark the cells that have a reading."""
+        return ~np.isnan(np.fmax.reduce(self.parsed.readings))
+
+    @property
+    def words(self) -> list[str]:
+        """The words among the numbers, each in one spelling."""
+        spellings = sorted(self.parsed.words, reverse=True)
+        return sorted({key_of(word): word.strip() for word in spellings}.values())
+
+    def is_code(self) -> np.ndarray:
+        """Mark the numbers that are surely labels."""
+        first = self.parsed.readings[0]
+        marks = (first == np.floor(first)) & (self.spec.unit is None)
+        if marks.any():
+            marks[marks] = numerals.matches(self.cells.filter(marks), numerals.CODE)
+        return marks
+
+    def has_few_words(self, n_numbers: int) -> bool:
+        """Say whether the words are strays. Many with digits are numbers in an unknown form."""
+        words = self.words
+        most = min(max(_FEW_WORDS, n_numbers // 100), MOST_WORDS)
+        return len(words) <= most and sum(map(has_digit, words)) <= _FEW_WORDS
+
+    def is_likely(self, weights: np.ndarray, is_typed: bool) -> bool:
+        """Say whether text that nothing declares, with these weights, is what it was parsed as."""
+        is_read = self.is_read
+        n_numbers = np.count_nonzero(is_read)
+        if self.spec.unit:
+            if n_numbers <= len(self.words) or (
+                self.words and np.diff(bytes_of(self.cells)[0]).max() < 8
+            ):
+                return False  # 2011-12 beside 2012-13 is a season
+        elif not n_numbers or not self.has_few_words(n_numbers) or self.is_code().any():
+            return False
+        if n_numbers > FEW_VALUES:
+            return True
+        cells = self.cells.to_pylist()
+        if is_typed and all(number_in(cells[i].strip()) is not None for i in is_read.nonzero()[0]):
+            return False  # someone chose to store these few digits as text
+        is_word = [cell in self.parsed.words or key_of(cell) == NONE for cell in cells]
+        stray = weights[is_word].sum()
+        return bool(
+            stray <= (0.5 if self.spec.unit else _STRAY_SHARE) * (stray + weights[is_read].sum())
+        )
+
+    def settled(
+        self, others: Iterable[tuple[ColumnSpec, Evidence]], separator: str | None
+    ) -> tuple[ColumnSpec, np.ndarray]:
+        """Return the spec with its convention, and each cell's value; NaN is missing."""
+        spec, cells, parsed = self
+        proofs = parsed.evidence.proofs
+        if len({spec.convention, *proofs} - {None}) > 1:
+            wrong = next(cell for own, cell in reversed(proofs.items()) if own != spec.convention)
+            right = (
+                repr(spec.convention)
+                if spec.convention
+                else f"that of {next(iter(proofs.values()))!r}"
+            )
+            raise ValueError(
+                f"column {spec.name!r} holds {wrong!r}, whose convention is not {right}; correct "
+                "one, or declare the column nominal"
+            )
+        convention = conventions.settle(spec, parsed.evidence, others, separator)
+        if parsed.evidence.doubt and len(parsed.readings) == 1 and convention != ".":
+            parsed = conventions.parse(spec, cells)
+        values = parsed.values(spec, convention)
+        if spec.unit:
+            spec = dataclasses.replace(spec, date_format=spec.date_format or convention)
+        else:
+            spec = dataclasses.replace(spec, decimal=convention)
+        return spec, np.where(
+            np.isin(values, spec.sentinels), np.nan, values
+        ) if spec.sentinels else values
+
+
+def has_digit(text: str) -> bool:
+    """Say whether a text has a digit."""
+    return bool(_DIGIT.search(text.encode()))
+
+
+def parse(spec: ColumnSpec, cells: pa.Array, unit: str | None) -> Written:
+    """Parse spellings as numbers, or as times in a unit."""
+    spec = dataclasses.replace(spec, categories=None, unit=unit)
+    parsed = conventions.parse_plain(spec, cells) or conventions.parse(spec, cells)
+    return Written(spec, cells, parsed)
+
+
+def attempts(spec: ColumnSpec, cells: pa.Array) -> Iterable[Written]:
+    """Yield the ways in which text of an unknown kind might be read, the likeliest first."""
+    if not _DIGIT.search(bytes_of(cells)[1].data):
+        return
+    has_pattern = spec.date_format not in (None, *dates.ORDERS)
+    head = cells[: 2 * MOST_WORDS + len(GAPS)]
+    for unit in (TIMESTAMP, None) if has_pattern else (None, TIMESTAMP):
+        if len(cells) < 10 * len(head) or len(parse(spec, head, unit).words) <= MOST_WORDS:
+            yield parse(spec, cells, unit)
+
+
+def last_year(spec: ColumnSpec, cells: pa.Array) -> int:
+    """Choose the latest year for two digits: as late as allowed without parting the dates."""
+    latest = dates.latest_year()
+    years = range(latest, latest - dates.YEARS_AHEAD - 1, -1)
+    late, early = (
+        np.fmax.reduce(dates.parse(cells, year, spec.date_format)) for year in (years[0], years[-1])
+    )
+    if not (moves := late > early).any():
+        return latest
+    year_of = late[moves].astype("M8[us]").astype("M8[Y]").astype(int) + 1970
+    fixed = late[~moves & ~np.isnan(late)]
+
+    def span(year: int) -> int:
+        return round(
+            np.ptp(np.append(fixed, np.where(year_of > year, early[moves], late[moves]))) / _YEAR
+        )
+
+    return min(years, key=span)
+
+
+def last_year_from(earliest: float) -> int:
+    """Return the latest year for two digits that keeps a moment within their century."""
+    latest = dates.latest_year()
+    year = int(np.datetime64(int(earliest), "us").astype("M8[Y]").astype(int)) + 1970
+    return min(latest, max(year + 99, latest - dates.YEARS_AHEAD))

@@ -1,0 +1,149 @@
+"""Terms as flat arrays. Scoring, one row, explanations and CUDA all read this one layout."""
+
+import collections
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastcmb.columns.binner import Binner
+from fastcmb.kernels.lanes import SMALL_TABLE
+from fastcmb.kernels.layout import AXIS, TERM
+from fastcmb.kernels.memory import address_of, filled
+from fastcmb.kernels.terms import TABLE, add_offsets
+from fastcmb.table.parts import Term, in_steps
+
+#: A term is spelled out for every bin if it then has no more values, which saves its maps.
+_MOST_SPELLED_OUT = 1 << 16
+_FEW_CUTS = 2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`TERM` and `AXIS` records, the maps from bins to offsets, and a row of values for each cell."""
+
+    terms: np.ndarray
+    axes: np.ndarray
+    maps: np.ndarray
+    values: np.ndarray
+
+    @property
+    def n_slots(self) -> int:
+        """The rows of bins that a kernel holds at once."""
+        return int(self.axes["slot"].max(initial=0)) + 1
+
+    def record(self, binner: Binner, **steps: int) -> np.ndarray:
+        """Return the `TABLE` record, which is good while this layout and the binner live."""
+        binned = self.axes["feature"][
+            np.repeat(self.terms["has_few_cuts"] == 0, self.terms["n_axes"])
+        ]
+        has_offsets = (self.terms["n_axes"] != 1).any() or (self.axes["map"] >= 0).any()
+        return filled(
+            TABLE,
+            binner=binner.address(bool((binner.layout[0]["depth"][binned] >= 0).any())),
+            terms=address_of(self.terms),
+            n_terms=len(self.terms),
+            axes=address_of(self.axes),
+            maps=address_of(self.maps),
+            values=address_of(self.values),
+            outputs=self.values.shape[1],
+            n_slots=self.n_slots,
+            add_offsets=add_offsets.address if has_offsets else 0,
+            **steps,
+        )
+
+
+#: A term's features, each one's offset for each bin, and its ``cells x outputs`` values.
+Cells = tuple[Sequence[tuple[int, np.ndarray]], np.ndarray]
+
+
+def lay_out(terms: Sequence[Cells], dtype: type, outputs: int = 1) -> Layout:
+    """Flatten terms, in order."""
+    uses = collections.Counter(j for axes, _ in terms for j, _ in axes)
+    slots: dict[int, int] = {}
+    fields = collections.defaultdict(list)
+    maps = [np.zeros(0, np.int32)]
+    mapped = n_kept = 0
+    for axes, _ in terms:
+        for j, offsets in axes:
+            fields["reads"].append(j not in slots)
+            if j not in slots:  # bins that one lookup consumes share slot 0
+                is_kept = len(axes) > 1 or uses[j] > 1
+                n_kept += is_kept
+                slots[j] = n_kept * is_kept
+            stride = int(offsets[1])
+            is_even = (stride == 1 or len(axes) > 1) and (
+                offsets == np.arange(len(offsets)) * stride
+            ).all()
+            fields["feature"].append(j)
+            fields["n_bins"].append(len(offsets))
+            fields["slot"].append(slots[j])
+            fields["stride"].append(stride)
+            fields["map"].append(-1 if is_even else mapped)
+            if not is_even:
+                maps.append(offsets)
+                mapped += len(offsets)
+    n_axes = np.array([len(axes) for axes, _ in terms], int)
+    n_cells = np.array([len(values) for _, values in terms], int)
+    return Layout(
+        filled(
+            TERM,
+            first_axis=n_axes.cumsum() - n_axes,
+            n_axes=n_axes,
+            start=n_cells.cumsum() - n_cells,
+            n_cells=n_cells,
+        ),
+        filled(AXIS, **fields)[: len(fields["slot"])],
+        np.concatenate([*maps, np.zeros(SMALL_TABLE, np.int32)], dtype=np.int32),
+        np.concatenate(
+            [*(values for _, values in terms), np.zeros((SMALL_TABLE, outputs), dtype)], dtype=dtype
+        ),
+    )
+
+
+def cells_of(term: Term, values: np.ndarray, outputs: int = 1) -> Cells:
+    """Pair a term with values held like its points. One over a single feature needs no map."""
+    if len(term.features) > 1:
+        return term.offsets, values.reshape(-1, outputs)
+    return _spelled_out(term.features, term.by_bin(values).reshape(-1, outputs))
+
+
+def _spelled_out(features: Sequence[int], values: np.ndarray) -> Cells:
+    shape = values.shape[:-1]
+    axes = [(j, np.arange(shape[i]) * math.prod(shape[i + 1 :])) for i, j in enumerate(features)]
+    return axes, values.reshape(-1, values.shape[-1])
+
+
+def for_scoring(binner: Binner, terms: Sequence[Term], base: np.ndarray) -> Layout:
+    """Lay out int64 points on the grid, in as few lookups as give the same sums.
+
+    A term that is spelled out absorbs its features' own terms, and the first absorbs the base.
+    Every feature is read, so that its gaps can be counted.
+    """
+    singles = {j: np.zeros((f.n_bins, len(base)), np.int64) for j, f in enumerate(binner.features)}
+    for term in terms:
+        if len(term.features) == 1:
+            singles[term.features[0]] += term.by_bin(in_steps(term.points))
+    deeper = []
+    for term in terms:
+        if len(term.features) == 1:
+            continue
+        if math.prod(map(len, term.groups)) * len(base) > _MOST_SPELLED_OUT:
+            deeper.append(cells_of(term, in_steps(term.points), len(base)))
+            continue
+        points = term.by_bin(in_steps(term.points))
+        for axis, j in enumerate(term.features):
+            np.moveaxis(points, axis, -2)[...] += singles.pop(j, 0)
+        deeper.append(_spelled_out(term.features, points))
+    cells = [_spelled_out([j], points) for j, points in singles.items()] + deeper
+    cells = cells or [([], np.zeros((1, len(base)), np.int64))]
+    cells[0] = cells[0][0], cells[0][1] + in_steps(base)
+    layout = lay_out(cells, np.int64, len(base))
+    if len(base) == 1:
+        cuts = (binner.features[j].cuts for j in singles)
+        has_few = [own is not None and len(own) <= _FEW_CUTS for own in cuts]
+        layout.terms["has_few_cuts"][: len(singles)] = np.array(has_few, bool) & (
+            layout.axes["slot"][: len(singles)] == 0
+        )
+    return layout
