@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,6 @@ from fastcmb.kernels.layout import FEATURE, search_tree
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.respelling import respell
 from fastcmb.kernels.vocabulary import Vocabularies
-
-Result = TypeVar("Result")
 
 
 @functools.cache
@@ -61,8 +59,8 @@ class Binner:
         """Return plain data for JSON, without the fields that are at their defaults."""
 
         def given(part: Any) -> dict[str, Any]:
-            values = ((field, getattr(part, field.name)) for field in dataclasses.fields(part))
-            return {f.name: value for f, value in values if value != f.default and f.name != "spec"}
+            fields = (f for f in dataclasses.fields(part) if f.init and f.name != "spec")
+            return {f.name: own for f in fields if (own := getattr(part, f.name)) != f.default}
 
         features = [{**given(f.spec), "kind": f.kind, **given(f)} for f in self.features]
         return {"columns": self.columns, "features": features}
@@ -154,7 +152,7 @@ class Binner:
 
     def run(
         self,
-        kernel: Callable[..., Result],
+        kernel: Callable[..., None],
         frame: Frame,
         arguments: Callable[[int], tuple[Any, ...]],
         width: int,
@@ -176,11 +174,16 @@ class Binner:
                 scanner = self._idle.pop()
             except IndexError:
                 scanner = Scanner(self._columns, self._vocabularies)
-            scanner.reserve(n_slots)
+            if n_slots > scanner.n_slots:
+                scanner.reserve(n_slots)
             scanner.run(kernel, rows_of(frame, *task), held, epoch, *arguments(task[0]))
             self._idle.append(scanner)
 
-        threads.run(scan, *divide(frame.num_rows, width, n_jobs))
+        tasks, workers = divide(frame.num_rows, width, n_jobs)
+        if len(tasks) == 1:
+            scan(tasks[0])
+        else:
+            threads.run(scan, tasks, workers)
 
     def bins(self, frames: Sequence[Frame], n_jobs: int | None = None, pad: int = 1) -> np.ndarray:
         """Return ``features x rows`` bins, as bytes if they fit, padded to a multiple of rows."""

@@ -70,6 +70,8 @@ def parse_plain(spec: ColumnSpec, cells: pa.Array) -> Parsed | None:
     if spec.unit or not (found := numerals.parse_plain(cells)):
         return None
     values, telling = found
+    if not len(telling):
+        return Parsed(values[None], Evidence(), [])
     return Parsed(values[None], _evidence(spec, telling, numerals.parse(telling)), [])
 
 

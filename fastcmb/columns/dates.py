@@ -68,6 +68,11 @@ def _match(shape: bytes, forms: tuple[str, ...]) -> re.Match[bytes] | None:
     return None
 
 
+def fits(shape: bytes) -> bool:
+    """Say whether text of a shape may be a date."""
+    return bool(_match(shape, _FORMS))
+
+
 def _field(parts: re.Match[bytes], matrix: np.ndarray, name: str, default: int = 0) -> np.ndarray:
     """Read the digits that a group of the pattern spans."""
     if not parts.groupdict().get(name):

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fastcmb.columns.spec import ColumnSpec, require
 
@@ -19,20 +19,25 @@ class Feature:
         For numbers: bin ``i`` holds ``cuts[i - 1] < x <= cuts[i]``. One more bin is for missing.
     bins : tuple of int or None
         For categories: the bin of each. Two more bins are for missing and for unseen.
+    missing_bin : int
+        The bin of missing values; the bin of unseen categories follows it.
     """
 
     spec: ColumnSpec
     cuts: tuple[float, ...] | None = None
     bins: tuple[int, ...] | None = None
+    missing_bin: int = field(init=False, repr=False, default=0)
 
     def __post_init__(self) -> None:
         if self.spec.categories is None:
             cuts = self.cuts or ()
+            object.__setattr__(self, "missing_bin", len(cuts) + 1)
             is_whole = self.cuts is not None and self.bins is None
             is_whole &= all(map(math.isfinite, cuts)) and all(map(operator.lt, cuts, cuts[1:]))
             require(is_whole, f"the cuts of feature {self.name!r} must be finite and rising")
         else:
             used = set(self.bins or ())
+            object.__setattr__(self, "missing_bin", len(used))
             is_whole = self.cuts is None and len(self.bins or ()) == len(self.spec.categories)
             is_whole &= used == set(range(len(used))) and all(type(i) is int for i in used)
             require(
@@ -55,11 +60,6 @@ class Feature:
     def kind(self) -> str:
         """Numeric, boolean, ordinal or nominal."""
         return self.spec.kind
-
-    @functools.cached_property
-    def missing_bin(self) -> int:
-        """The bin of missing values; the bin of unseen categories follows it."""
-        return max(self.bins or (), default=-1) + 1 if self.cuts is None else len(self.cuts) + 1
 
     @property
     def n_bins(self) -> int:

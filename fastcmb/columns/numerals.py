@@ -62,6 +62,11 @@ def _recipe(shape: bytes, mark: str) -> tuple[bytes, list[int], list[int], bool]
     return plain, next(places), next(places), bool(body["grouped"])
 
 
+def fits(shape: bytes) -> bool:
+    """Say whether text of a shape is a number."""
+    return any(_recipe(shape, mark) for mark in MARKS)
+
+
 def parse(cells: pa.Array) -> np.ndarray:
     """Return ``2 x cells`` numbers: the reading with each of `MARKS`, or NaN."""
     readings = np.full((2, len(cells)), np.nan)

@@ -13,6 +13,7 @@ from fastcmb.columns.arrays import value_type
 from fastcmb.columns.spec import NOMINAL, NUMERIC, ORDINAL, ColumnSpec
 from fastcmb.columns.spelling import key_of, quote, spell
 
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 #: A name whose last word says that its numbers are labels.
 _CODE_NAME = re.compile(
     r"(^|[^a-z])(?<!of[ _])((zip|post|postal|pin|area)?codes?|zip ?\d?|postal|plz|postleitzahl|cep|fips|naics|mcc)"
@@ -121,4 +122,6 @@ class FeatureOptions:
 
 def is_named_as_code(name: str) -> bool:
     """Say whether a column's name calls its values codes, as ``zip`` and ``BranchCode`` do."""
-    return bool(_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()))
+    return bool(
+        _CODE_NAME.search((name if name.islower() else _HUMP.sub(" ", name).lower()).strip())
+    )

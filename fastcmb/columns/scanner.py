@@ -119,14 +119,13 @@ class Scanner:
         self.address = address_of(cursor)
         self._cursor = cursor[0]
         self._held: Storage | None = None
-        self._n_slots = 0
+        self.n_slots = 0
 
     def reserve(self, n_slots: int) -> None:
-        """Make sure that the cursor has this many slots, each an int32 `ROW`."""
-        if n_slots > self._n_slots:
-            self._slots = aligned_zeros(4 * ROW * n_slots)
-            self._cursor["slots"] = address_of(self._slots)
-            self._n_slots = n_slots
+        """Give the cursor this many slots, each an int32 `ROW`."""
+        self._slots = aligned_zeros(4 * ROW * n_slots)
+        self._cursor["slots"] = address_of(self._slots)
+        self.n_slots = n_slots
 
     def run(
         self, kernel: Callable[..., Any], frame: Frame, held: Storage, epoch: int, *arguments: Any

@@ -48,7 +48,8 @@ def by_shape(cells: pa.Array) -> Iterator[tuple[bytes, np.ndarray, np.ndarray]]:
 def cast_all(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
     """Let Arrow parse the cells, or return None if it cannot parse them all."""
     try:
-        cells[:_PROBED].cast(kind)  # Arrow words an error for every cell before it fails
+        if len(cells) > 100 * _PROBED:  # Arrow words an error for every cell before it fails
+            cells[:_PROBED].cast(kind)
         return cells.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -1,6 +1,8 @@
 """What a column means. A fit infers it once; the model keeps it, and scoring guesses nothing."""
 
 import functools
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +65,7 @@ class ColumnSpec:
 
     def __post_init__(self) -> None:
         words = (self.name, self.date_format or "", *self.missing, *(self.categories or ()))
-        if not all(issubclass(kind, str) for kind in set(map(type, words))):
+        if not all(map(isinstance, words, itertools.repeat(str))):
             problem = "has a name or a value that is not text"
         elif self.kind not in KINDS or self.unit not in (None, TIMESTAMP, DURATION):
             problem = "has an unknown kind or unit"
@@ -71,16 +73,16 @@ class ColumnSpec:
             problem = f"needs the decimal mark '.' or ',', not {self.decimal!r}"
         elif self.date_format not in (None, *dates.ORDERS) and "%" not in str(self.date_format):
             problem = f"needs the date format dmy, mdy or a pattern, not {self.date_format!r}"
-        elif not isinstance(self.last_year, int | None):
+        elif self.last_year is not None and type(self.last_year) is not int:
             problem = "has a last year that is not a whole number"
-        elif self.categories and len(set(self.keys)) < len(self.keys):
+        elif self.categories and len(set(self.keys)) < len(self.categories):
             problem = "lists a category twice"
         else:
             return
         raise ValueError(f"column {self.name!r} {problem}")
 
-    @property
-    def keys(self) -> Any:
+    @functools.cached_property
+    def keys(self) -> Sequence[str]:
         """What each category is matched on."""
         return keys_of(self.categories or (), self.exact, self.ascii_only)
 

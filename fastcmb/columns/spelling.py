@@ -3,6 +3,7 @@
 import datetime
 import functools
 import math
+import operator
 import re
 import string
 import unicodedata
@@ -36,6 +37,7 @@ _MOMENT = re.compile(r"(?:(\d{4}-\d\d-\d\d)[ tT]?)?(\d\d?:\d\d(:\d\d(\.\d+)?)?)?
 _SPACES = re.compile(r"[^\S ]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_PRINTABLE = bytes(range(32, 127))
 _PLANE = 0x10000  # characters past the first plane of Unicode are left as they are
 
 
@@ -99,10 +101,11 @@ def key_of(text: str, exact: bool = False, ascii_only: bool = False) -> str:
 
 def keys_of(texts: Sequence[str], exact: bool, ascii_only: bool = False) -> Sequence[str]:
     """Return many keys at once."""
-    joined = "|".join(texts)
-    is_plain = joined.isascii() and joined.isprintable() and joined.count("|") == len(texts) - 1
-    if is_plain and " |" not in f"{joined}|" and "| " not in f"|{joined}":
-        return texts if exact or (lower := joined.lower()) == joined else lower.split("|")
+    joined = "\n".join(texts)
+    if joined.isascii() and len(joined.encode().translate(None, _PRINTABLE)) == len(texts) - 1:
+        keys = texts if exact or (lower := joined.lower()) == joined else lower.split("\n")
+        if " " not in joined or all(map(operator.is_, keys, map(str.strip, keys))):
+            return keys
     return [key_of(text, exact, ascii_only) for text in texts]
 
 

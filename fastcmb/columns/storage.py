@@ -83,7 +83,7 @@ def describe(spec: ColumnSpec, kind: pa.DataType) -> dict[str, Any] | None:
             return own | {"has_dictionary": 1, "entries": _TEXTS[kind.value_type.id]}
         is_integer = pa.types.is_integer(kind)
         return _fixed_width(_NUMBERS[found], kind, codes.read_integers) if is_integer else None
-    step = numbers.open_scaled if spec.sentinels else numbers.open_values
+    step = numbers.open_scaled if spec.missing and spec.sentinels else numbers.open_values
     if found in _NUMBERS and not spec.unit:
         return _fixed_width(_NUMBERS[found], kind, step)
     if kind == pa.null() or (kind == pa.bool_() and not spec.unit):

@@ -22,7 +22,7 @@ _BINS = 32
 #: Seconds since 1970, from 1985 to 2050, and the same in smaller units.
 _EPOCHS = [(4.7e8 * 1000**power, 2.53e9 * 1000**power) for power in range(4)]
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|"
+    r"(?i:(^|[^a-z])(id|uuid|guid|serial|^index|row ?n(um(ber)?|o)|rownames|unnamed: \d+)$|"
     r"(cust(omer)?|client|user|account|member)_?(id|no|number)$)|[a-z](ID|Id)$"
 )
 
@@ -135,6 +135,6 @@ def check_leaks(X: Any, y: Any, *, positive: Any = None) -> Leaks:
     X, (y,) = split_off(X, y)
     table, findings = plain_types(open_source(X).table())
     truth, classes, counts = labels.code_classes(y)
-    identifiers = findings.identifiers | find_identifiers(table)
+    identifiers = find_identifiers(table) | findings.identifiers
     is_positive = truth == labels.positive_index(classes, counts, positive)
     return Leaks(identifiers, find_suspects(table.drop_columns(list(identifiers)), is_positive))

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, read_csv
+from pyarrow.csv import ReadOptions as ReadCsv
 
 from fastcmb.files.headers import named_columns
 from fastcmb.files.margins import HEAD_ROWS, Margins, find_header
@@ -99,6 +101,7 @@ class DelimitedFile(OpenFile):
         self.is_headless = margins.is_headless
         self._rest = head[starts[margins.start] :]
         self._done = margins.start
+        self._rows_are_lines = True
         if (
             len(self.names) == 1
             and named_columns(self.names, wanted) < len(set(wanted))
@@ -126,7 +129,8 @@ class DelimitedFile(OpenFile):
         """Read every column as text; only those at the positions must be valid UTF-8."""
         names = list(map(str, range(len(self.names))))
         types = dict.fromkeys(names, pa.binary()) | {names[i]: pa.string() for i in positions}
-        self._conversion = pyarrow.csv.ConvertOptions(
+        self._schema = pa.schema(types)
+        self._conversion = ConvertOptions(
             column_types=types, null_values=[""], strings_can_be_null=True
         )
         size = min(max(_BLOCK_BYTES, _COLUMN_BYTES * len(names)), _MOST_BYTES)
@@ -134,43 +138,59 @@ class DelimitedFile(OpenFile):
         try:
             while more := self._stream.read(size):
                 text += more
-                end = self._last_row_end(text, len(text) - _TAIL_BYTES)
-                yield from self._parse(memoryview(text)[:end])
+                table, end = self._take_rows(text, len(text) - _TAIL_BYTES)
+                yield from table.to_batches()
                 text = text[end:]
         except UnicodeError:
             raise _wrong_encoding(self._encoding) from None
-        start = self._last_row_end(text, len(text) - _TAIL_BYTES)
-        self._last_row_end(text, len(text))
-        rows, starts = _split(text[start:].decode(errors="surrogateescape"), self.separator)
-        if start + starts[-1] == len(text):
-            text = text[: start + starts[len(rows) - self._margins.footer_length(rows)]]
-        yield from self._parse(memoryview(text))
+        table, end = self._take_rows(text, len(text) - _TAIL_BYTES)
+        tail = text[end:] + b"\n"
+        rows, starts = _split(tail.decode(errors="surrogateescape"), self.separator)
+        if starts[-1] == len(tail) and not any("\n" in cell for cell in rows[-1]):
+            tail = tail[: starts[len(rows) - self._margins.footer_length(rows)]]
+        last = self._take_rows(tail, len(tail))[0]
+        yield from pa.concat_tables([table, last]).combine_chunks().to_batches()
 
-    def _last_row_end(self, text: bytes, limit: int) -> int:
+    def _take_rows(self, text: bytes, limit: int) -> tuple[pa.Table, int]:
+        """Parse the rows that end by a limit; return them, and where they end."""
+        table = None
+        if self._rows_are_lines:  # as in most files, whose quotes then need no following
+            end = text.rfind(b"\n", 0, max(limit, 0)) + 1
+            with contextlib.suppress(ValueError):
+                table = self._parse(text, end)
+            n_lines = np.count_nonzero(np.frombuffer(text, np.uint8, end) == ord("\n"))
+            last = table and table.columns[-1][-1].cast(pa.binary()).as_py()
+            is_whole = table is not None and len(table) == n_lines and b"\n" not in (last or b"")
+            self._rows_are_lines = (
+                is_whole and limit - end <= _BLOCK_BYTES and (end > 0 or limit < len(text))
+            )
+        if table is None or not self._rows_are_lines:
+            end = self._follow_quotes(text, limit)
+            table = self._parse(text, end)
+        self._done += len(table)
+        return table, end
+
+    def _follow_quotes(self, text: bytes, limit: int) -> int:
         """Return where the last row to end by a limit does; refuse a quote that swallows rows."""
-        stray = opened = -1
-        if b'"' in text:
-            codes = np.frombuffer(text, np.uint8)
-            end, stray, opened = follow_quotes(codes, limit, ord(self.separator), len(self.names))
-        else:
-            end = text.rfind(b"\n", 0, max(limit, 0)) + 1 or text.rfind(b"\r", 0, max(limit, 0)) + 1
+        codes = np.frombuffer(text, np.uint8)
+        end, stray, opened = follow_quotes(codes, limit, ord(self.separator), len(self.names))
         is_long = limit - end > _BLOCK_BYTES
         if stray < 0 and (is_long or limit == len(text)):
             stray = opened
         if stray < 0 and not is_long:
             return end + (text[end - 1 : end + 1] == b"\r\n")
-        collections.deque(self._parse(memoryview(text)[:end]), 0)  # to count the rows
+        row = self._done + len(self._parse(text, end)) + 1
         if stray < 0:
-            raise ValueError(f"row {self._done + 1} is longer than {_BLOCK_BYTES >> 20} MB")
+            raise ValueError(f"row {row} is longer than {_BLOCK_BYTES >> 20} MB")
         name = self.names[min(text.count(self.separator.encode(), end, stray), len(self.names) - 1)]
         raise ValueError(
-            f"a quote is not closed in column {name!r} of row {self._done + 1}, so it swallows "
-            f"what follows: {text[stray : stray + 60].decode(errors='replace')!r}"
+            f"a quote is not closed in column {name!r} of row {row}, so it swallows what "
+            f"follows: {text[stray : stray + 60].decode(errors='replace')!r}"
         )
 
-    def _parse(self, text: memoryview) -> Iterator[pa.RecordBatch]:
-        if not text:
-            return
+    def _parse(self, text: bytes, end: int) -> pa.Table:
+        if not end:
+            return self._schema.empty_table()
         ragged = []
 
         def judge(row: Any) -> str:
@@ -179,34 +199,23 @@ class DelimitedFile(OpenFile):
             ragged.append(row)
             return "error"
 
-        names = list(map(str, range(len(self.names))))
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(text) + 1, column_names=names
-        )
-        parsing = pyarrow.csv.ParseOptions(
+        reading = ReadCsv(use_threads=False, block_size=end + 1, column_names=self._schema.names)
+        parsing = ParseOptions(
             delimiter=self.separator, ignore_empty_lines=False, invalid_row_handler=judge
         )
+        source = pa.BufferReader(pa.py_buffer(text)[:end])
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(text)), reading, parsing, self._conversion
-            )
+            table = read_csv(source, reading, parsing, self._conversion)
         except pa.ArrowInvalid as error:
             if ragged:
                 raise self._ragged(
                     ragged[0].number, ragged[0].actual_columns, ragged[0].text
                 ) from None
             raise _wrong_encoding(self._encoding) if "UTF8" in str(error) else error from None
-        for surplus in table.columns[self._named :]:
-            if (
-                row := pa.compute.index(
-                    pa.compute.match_substring_regex(surplus, r"\S"), True
-                ).as_py()
-            ) >= 0:
-                raise self._ragged(
-                    row + 1, len(names), surplus[row].as_py().decode(errors="replace")
-                )
-        self._done += len(table)
-        yield from table.to_batches()
+        for j in range(self._named, table.num_columns):
+            if (row := pc.index(pc.match_substring_regex(table[j], r"\S"), True).as_py()) >= 0:
+                raise self._ragged(row + 1, j + 1, table[j][row].as_py().decode(errors="replace"))
+        return table
 
     def _ragged(self, row: int, cells: int, text: str) -> ValueError:
         return ValueError(

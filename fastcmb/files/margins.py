@@ -125,7 +125,9 @@ class Margins:
         They are a cell or two of words unlike the first column's. They follow an empty row, or
         are phrases where that column has none.
         """
-        firsts = [row[0].strip() for row in self.sample if len(_filled(row)) > 1 + (len(self.names) > 2)]
+        firsts = [
+            row[0].strip() for row in self.sample if len(_filled(row)) > 1 + (len(self.names) > 2)
+        ]
         shapes = set(map(_shape, firsts))
         has_phrases = any(" " in cell for cell in firsts)
         length = notes = 0

@@ -74,7 +74,7 @@ def without_totals(
     for batch in filter(len, batches):
         if last is not None:
             yield last
-        first = first or batch[:100]
+        first = batch[:100] if first is None else first
         last = batch
         if not again:
             sums = sums or _Sums(batch.num_columns)

@@ -119,8 +119,10 @@ def _count_gaps(cursor: Record, table: Record, term: Record, gaps: np.ndarray) -
 
 
 @kernel
-def score_rows(cursor_at: int, table_at: int, link: int, gaps: np.ndarray, out: int) -> None:
-    """Score every row of the cursor into ``out``; it needs two more slots for each sum of a row.
+def score_rows(
+    cursor_at: int, table_at: int, link: int, gaps: np.ndarray, out: np.ndarray, first_row: int
+) -> None:
+    """Write scores to a flat array, from a row on. It needs two more slots for each sum of a row.
 
     Unless ``gaps`` is empty, each feature's missing and unseen values are added to its row.
     """
@@ -144,5 +146,10 @@ def score_rows(cursor_at: int, table_at: int, link: int, gaps: np.ndarray, out: 
             run_step(table.add_points, cursor_at, table_at, t, cells_of(cursor_at, table_at, t))
             if len(gaps):
                 _count_gaps(cursor, table, term, gaps)
-        run_step(link, sums, cursor.count, table.outputs, out + 8 * cursor.done * table.outputs)
+        first = (first_row + cursor.done) * table.outputs
+        if first + cursor.count * table.outputs > len(out) or (
+            len(out) > 1 and out.strides[0] != 8
+        ):
+            raise ValueError("out must be contiguous, with a float64 for each score")
+        run_step(link, sums, cursor.count, table.outputs, out.ctypes.data + 8 * first)
     cursor.block = block

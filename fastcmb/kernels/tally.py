@@ -22,8 +22,9 @@ from fastcmb.kernels.numbers import numbers_at, open_numbers
 from fastcmb.kernels.vocabulary import VOCABULARY
 
 #: One column. Numbers have the ``step`` that adds a block of them. For categories, ``sums`` grows
-#: to hold a weight for each code and group. A column with neither is skipped.
-TALLY = layout("step is_categories sums")
+#: to hold a weight for each code and group. A column with neither is skipped. ``row`` is its
+#: row of the sample.
+TALLY = layout("step is_categories sums row")
 
 #: Up to this many groups, a vector pass for each beats one scalar pass.
 FEW_GROUPS = 6
@@ -68,23 +69,21 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
             break
         start += LANES
     mass = first = second = broadcast(0, np.float64)
-    lows = broadcast(np.inf, np.float64)
-    highs = broadcast(-np.inf, np.float64)
     origin = moments.origin
+    lows = highs = broadcast(origin, np.float64)
     for i in range(start, rows, LANES):
         x = load(values, i)
-        weight = load(weights, i)
         inside = (load(groups, i) == group) & (x == x)
+        weight = where(inside, load(weights, i), 0)
+        x = where(inside, x, origin)  # which adds nothing, and is within the range
         step = x - origin
-        mass = where(inside, mass + weight, mass)
-        first = where(inside, first + weight * step, first)
-        second = where(inside, second + weight * step * step, second)
-        lows = where(inside, where(x < lows, x, lows), lows)
-        highs = where(inside, where(x > highs, x, highs), highs)
+        mass += weight
+        first += weight * step
+        second += weight * step * step
+        lows = where(x < lows, x, lows)
+        highs = where(x > highs, x, highs)
     low = lowest(lows)
     high = highest(highs)
-    if low > high:
-        return
     moments.weight += total(mass)
     moments.first += total(first)
     moments.second += total(second)
@@ -167,9 +166,10 @@ def tally_rows(
     masses: np.ndarray,
     moments: np.ndarray,
     picks: np.ndarray,
-    sample: np.ndarray,
+    sampled_numbers: np.ndarray,
+    sampled_codes: np.ndarray,
 ) -> None:
-    """Add every row to the tallies, and copy the picked rows to a ``columns x picks`` sample.
+    """Add every row to the tallies, and copy the picked rows to ``columns x picks`` samples.
 
     ``groups`` holds an int32 for each row, and ``weights`` a float64 unless it is empty.
     Each group's weight is added to ``masses``, and numbers to ``columns x groups`` `MOMENTS`.
@@ -197,19 +197,20 @@ def tally_rows(
             last += 1
         for j in range(len(tallies)):
             tally = tallies[j]
-            is_categories = tally.is_categories
-            if is_categories:
+            pick = first
+            if tally.is_categories:
                 read_column(cursor_at, j, cursor.codes)
                 n_codes = _n_codes(cursor, j)
                 tally.sums = reserve(tally.sums, 8 * n_codes * n_groups)
                 _count(cursor, n_codes, n_groups, weighted, tally.sums)
+                while pick < last:
+                    sampled_codes[tally.row, pick] = codes[picks[pick] - done] - 1
+                    pick += 1
             elif tally.step:
                 run_step(tally.step, cursor_at, j, n_groups, moments[j].ctypes.data)
-            pick = first
-            while pick < last:
-                row = picks[pick] - done
-                sample[j, pick] = codes[row] - 1 if is_categories else numbers[row]
-                pick += 1
+                while pick < last:
+                    sampled_numbers[tally.row, pick] = numbers[picks[pick] - done]
+                    pick += 1
 
 
 @kernel

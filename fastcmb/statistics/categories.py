@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastcmb.columns.spec import NOMINAL, ORDINAL, ColumnSpec
 from fastcmb.columns.spelling import (
@@ -32,32 +34,43 @@ class Categories(NamedTuple):
 
 
 def categories_of(
-    spec: ColumnSpec, spellings: list[str], weights: np.ndarray, mass: float, levels: Sequence[str]
+    spec: ColumnSpec, cells: pa.Array, weights: np.ndarray, mass: float, levels: Sequence[str]
 ) -> Categories:
     """Merge spellings, whose rows weigh ``mass`` with the blank ones, by key.
 
     The categories are the declared ``levels``, or else the commonest spellings in key order.
     """
-    keys = keys_of(spellings, spec.exact)
+    order = pc.array_sort_indices(cells if spec.exact else pc.ascii_lower(cells)).to_numpy()
+    words = cells.take(order).to_pylist()
+    weights = weights.T.take(order, 1).T  # each class stays contiguous
+    places = np.empty(len(order), np.intp)
+    places[order] = np.arange(len(order))
+    keys = keys_of(words, spec.exact)
     totals = weights.sum(1)
-    if _TRUTHS.issuperset(map(str.lower, keys)) and len(set(keys)) > 2 and not levels:
+    if (
+        len(keys) <= 20
+        and _TRUTHS.issuperset(map(str.lower, keys))
+        and len(set(keys)) > 2
+        and not levels
+    ):
         keys = [SAME_TRUTH.get(key.lower(), key.lower()) for key in keys]
-    by_key = dict(zip(keys, spellings, strict=True))
-    if len(by_key) < len(keys):
-        ranked = sorted(zip(-totals, map(str.strip, spellings), keys, strict=True), reverse=True)
-        by_key = {key: word for _, word, key in ranked}
     gaps = _gaps(spec, keys, totals, mass, {spec.key_of(level) for level in levels})
+    is_tidy = keys is words or (
+        keys == list(map(str.lower, words)) and all(map(str.__lt__, keys, keys[1:]))
+    )
+    if is_tidy and not gaps and not levels:  # as most columns are: nothing to merge, drop or move
+        return Categories(words, weights, places)
+    ranked = sorted(zip(-totals, map(str.strip, words), keys, strict=True), reverse=True)
+    commonest = {key: word.removesuffix(TYPED) for _, word, key in ranked if key not in gaps}
     if levels:
         words = [level.strip() for level in levels if spec.key_of(level) not in gaps]
-        positions = _levels(spec, words, {key: by_key[key] for key in by_key.keys() - gaps})
+        positions = _levels(spec, words, commonest)
     else:
-        ranked = sorted(key for key in by_key if key not in gaps)
-        words = [by_key[key].strip().removesuffix(TYPED) for key in ranked]
-        positions = dict(zip(ranked, range(len(ranked)), strict=True))
-    positions |= dict.fromkeys(gaps, -1)
-    places = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
-    merged = [np.bincount(places + 1, own, len(words) + 1)[1:] for own in weights.T]
-    return Categories(words, np.transpose(merged), places)
+        positions = {key: i for i, key in enumerate(sorted(commonest))}
+        words = list(map(commonest.__getitem__, positions))
+    targets = np.array([positions.get(key, -1) for key in keys])
+    merged = [np.bincount(targets + 1, own, len(words) + 1)[1:] for own in weights.T]
+    return Categories(words, np.transpose(merged), targets.take(places))
 
 
 def _gaps(
@@ -68,10 +81,10 @@ def _gaps(
     A word such as NA does, unless it is declared or the column has blanks for its gaps.
     """
     gaps = set(map(spec.key_of, spec.missing))
-    if sentinels := spec.sentinels:  # a number is missing however it is spelled
+    if spec.missing and (sentinels := spec.sentinels):  # a number is missing however it is spelled
         gaps |= {key for key in keys if number_in(key) in sentinels}
     lowered = [key.lower() for key in keys] if spec.exact else keys
-    if _GAPS.isdisjoint(lowered) and _BLANKS.isdisjoint(lowered):
+    if (_GAPS | _BLANKS).isdisjoint(lowered):
         return gaps
     is_filled = [key not in _BLANKS for key in lowered]
     has_blanks = totals[is_filled].sum() < mass * (1 - 1e-12)

@@ -214,7 +214,7 @@ def _as_categories(
     mass = summary.masses.sum()
     levels = options.ordinal.get(spec.name, ())
     words, weights, places = categories_of(
-        spec, summary.spellings[at].to_pylist(), summary.weights[at], mass, levels
+        spec, summary.spellings[at], summary.weights[at], mass, levels
     )
     totals = weights.sum(1)
     present = totals.sum()
@@ -226,12 +226,10 @@ def _as_categories(
     kind = ORDINAL if levels else BOOLEAN if n_values == 2 else NOMINAL
     spec = ColumnSpec(spec.name, kind, tuple(words), spec.missing, exact=spec.exact)
     stand_in = None
-    if present >= mass * (1 - 1e-12) and not frozenset(GAPS).isdisjoint(
-        keys := keys_of(words, False)
-    ):
+    keys = keys_of(words, False) if spec.exact else spec.keys
+    if present >= mass * (1 - 1e-12) and not frozenset(GAPS).isdisjoint(keys):
         stand_in = max((i for i, key in enumerate(keys) if key in GAPS), key=totals.__getitem__)
     sampled = np.zeros(0, np.intp)
     if summary.samples:
-        positions = summary.samples[0].spellings[j] - (at.start - 1)
-        sampled = np.append(-1, places).take(positions, mode="clip")
+        sampled = np.append(places, -1).take(summary.samples[0].spellings[j])
     return Observed(spec, summary.moments[j], weights, sampled, stand_in)

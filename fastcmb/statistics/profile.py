@@ -1,12 +1,12 @@
 """Record how the training rows fall into a table's bins."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from fastcmb.columns.features import Feature
 from fastcmb.kernels.link import scores_of
+from fastcmb.kernels.profile import add_rows
 from fastcmb.statistics.inference import Observed
 from fastcmb.statistics.summary import Summary
 from fastcmb.table.parts import Profile, Term, frozen, in_steps
@@ -17,13 +17,14 @@ _SCORE_BINS = 10
 def _below(cuts: Sequence[float] | np.ndarray, values: np.ndarray) -> np.ndarray:
     """Count the cuts below each value. Comparing with a few beats searching them."""
     if len(cuts) > 32:
-        return np.searchsorted(cuts, values)
-    return np.add.reduce(values > np.array(cuts)[:, None], 0, np.uint8).astype(np.intp)
+        return np.searchsorted(cuts, values).astype(np.uint32)
+    return np.add.reduce(values > np.array(cuts)[:, None], 0, np.uint8).astype(np.uint32)
 
 
 def _bins(feature: Feature, sampled: np.ndarray) -> np.ndarray:
     if feature.cuts is None:
-        return np.array(feature.bins_by_code[:-1]).take(sampled)  # -1 is the missing bin
+        bins = np.fromiter(feature.bins_by_code, np.uint32, len(feature.bins or ()) + 1)
+        return bins.take(sampled)  # -1 is the missing bin
     bins = _below(feature.cuts, sampled)
     bins[np.isnan(sampled)] = feature.missing_bin
     return bins
@@ -41,48 +42,50 @@ def profile_of(
 ) -> Profile:
     """Measure a table on the summary's sample, with each class's weight multiplied by ``lift``."""
     (sample,) = summary.samples
-    n_classes = len(summary.labels)
-    weights = sample.weights if lift is None else sample.weights * lift[sample.groups]
-    uneven = None if (weights == 1).all() else weights
-    classes = sample.groups.astype(np.intp)
+    classes = sample.groups.astype(np.uint8)
+    weights = sample.weights if lift is None else sample.weights * lift[classes]
+    sums = in_steps(base)[:, None].repeat(len(classes), 1)
 
-    def weigh(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        found = np.bincount(cells * n_classes + classes, uneven, math.prod(shape) * n_classes)
-        return frozen(found.reshape(*shape, n_classes))
+    def weigh(cells: np.ndarray, size: int, points: np.ndarray | None = None) -> np.ndarray:
+        out = np.zeros((size, len(summary.labels)))
+        steps = (
+            np.zeros((0, size), np.int64) if points is None else in_steps(points.reshape(size, -1))
+        )
+        add_rows(cells, classes, weights, steps if points is None else steps.T.copy(), sums, out)
+        out.flags.writeable = False
+        return out
 
-    shared = {j for term in terms if len(term.features) > 1 for j in term.features}
-    own_terms: dict[int, list[Term]] = {}
+    bins = [
+        _bins(feature, column.sampled) for feature, column in zip(features, columns, strict=True)
+    ]
+    by_feature: dict[int, np.ndarray] = {}
+    by_term = []
     for term in terms:
-        own_terms.setdefault(term.features[0] if len(term.features) == 1 else -1, []).append(term)
-    sums = np.tile(in_steps(base), (len(classes), 1))
-    by_feature = []
-    by_term: dict[Term, np.ndarray] = {}
-    kept = {}
-    for j, (feature, column) in enumerate(zip(features, columns, strict=True)):
-        bins = _bins(feature, column.sampled)
-        by_feature.append(weigh(bins, (feature.n_bins,)))
-        if j in shared:
-            kept[j] = bins
-        for term in own_terms.get(j, ()):
-            merged = np.zeros((len(term.points), n_classes))
-            np.add.at(merged, term.groups[0], by_feature[j])
-            by_term[term] = frozen(merged)
-            sums += in_steps(term.by_bin(term.points)).take(bins, 0)
-    for term in own_terms.get(-1, ()):
-        cells = sum(offsets.take(kept[j]) for j, offsets in term.offsets)
-        by_term[term] = weigh(np.asarray(cells), term.points.shape[:-1])
-        sums += in_steps(term.points.reshape(-1, len(base))).take(cells, 0)
-    scores = scores_of(sums, logistic)[:, positive if len(base) > 1 else 0]
+        first, *others = term.features
+        if not others and term.groups[0].tolist() == list(range(len(term.points))):
+            by_term.append(weigh(bins[first], len(term.points), term.points))
+            by_feature[first] = by_term[-1]
+        else:
+            cells = np.sum([offsets.take(bins[j]) for j, offsets in term.offsets], 0, np.uint32)
+            found = weigh(cells, term.points[..., 0].size, term.points)
+            by_term.append(found.reshape(*term.points.shape[:-1], -1))
+    scores = scores_of(sums.T, logistic)[:, positive if len(base) > 1 else 0]
     ranks = np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
     mass = summary.masses.sum()
-    sizes = (column.weights.sum(1) for column in columns)
+    one_row = 1.5 * mass / summary.rows
+    sizes = (column.weights.sum(1) if len(column.weights) else None for column in columns)
     return Profile(
         rows=summary.rows,
         sampled=len(scores),
-        features=tuple(by_feature),
-        terms=tuple(map(by_term.__getitem__, terms)),
+        features=tuple(
+            by_feature[j] if j in by_feature else weigh(bins[j], f.n_bins)
+            for j, f in enumerate(features)
+        ),
+        terms=tuple(by_term),
         score_cuts=frozen(cuts),
-        scores=weigh(_below(cuts, scores), (len(cuts) + 1,)),
-        novelty=tuple(float(own @ (own < 1.5 * mass / summary.rows) / mass) for own in sizes),
+        scores=weigh(_below(cuts, scores), len(cuts) + 1),
+        novelty=tuple(
+            0.0 if own is None else float(own[own < one_row].sum() / mass) for own in sizes
+        ),
     )

@@ -1,11 +1,9 @@
 """The sample of training rows that a summary carries, for bins and for the profile."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-from fastcmb.columns.spec import ColumnSpec
 
 SAMPLE_ROWS = 16_384
 
@@ -14,7 +12,7 @@ class Sample(NamedTuple):
     """Sampled rows, each with its priority, group and weight.
 
     By column, ``numbers`` has NaN where there is no number, and ``spellings`` a position among the
-    summary's spellings, or -1.
+    column's spellings, or -1.
     """
 
     numbers: dict[int, np.ndarray]
@@ -23,28 +21,14 @@ class Sample(NamedTuple):
     groups: np.ndarray
     weights: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        values: np.ndarray,
-        specs: Sequence[ColumnSpec],
-        bounds: Sequence[int],
-        *rest: np.ndarray,
-    ) -> "Sample":
-        """Take ``columns x rows`` numbers, or positions among each column's own spellings."""
-        sample = cls({}, {}, *rest)
-        for j, (spec, row) in enumerate(zip(specs, values, strict=True)):
-            if spec.categories is None:
-                sample.numbers[j] = row
-            else:
-                is_known = (row >= 0) & (row < bounds[j + 1] - bounds[j])
-                sample.spellings[j] = np.where(is_known, row.astype(np.intp) + bounds[j], -1)
-        return sample
+    def moved(self, places: np.ndarray, before: Sequence[int], after: Sequence[int]) -> "Sample":
+        """Follow each of a summary's spellings to its place or to -1, given both their bounds."""
 
-    def moved(self, places: np.ndarray) -> "Sample":
-        """Follow each spelling to its new position, or to -1."""
-        places = np.append(places, -1)
-        return self._replace(spellings={j: places.take(at) for j, at in self.spellings.items()})
+        def follow(j: int, at: np.ndarray) -> np.ndarray:
+            own = np.maximum(places[before[j] : before[j + 1]] - after[j], -1)
+            return np.append(own, -1).astype(np.int32).take(at)
+
+        return self._replace(spellings={j: follow(j, at) for j, at in self.spellings.items()})
 
 
 def merged(samples: Sequence[Sample], limit: int) -> Sample:
@@ -58,8 +42,8 @@ def merged(samples: Sequence[Sample], limit: int) -> Sample:
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return values if is_whole else values[keep]
 
-    def columns(parts: list[dict[int, np.ndarray]], gap: float) -> dict[int, np.ndarray]:
-        gaps = [np.full(len(sample.groups), gap) for sample in samples]
+    def columns(parts: list[dict[int, np.ndarray]], gap: Any) -> dict[int, np.ndarray]:
+        gaps = [np.broadcast_to(gap, len(sample.groups)) for sample in samples]
         return {
             j: joined(list(map(dict.get, parts, [j] * len(parts), gaps)))
             for j in set().union(*parts)
@@ -67,7 +51,7 @@ def merged(samples: Sequence[Sample], limit: int) -> Sample:
 
     return Sample(
         columns([sample.numbers for sample in samples], np.nan),
-        columns([sample.spellings for sample in samples], -1),
+        columns([sample.spellings for sample in samples], np.int32(-1)),
         joined([priorities]),
         joined([groups]),
         joined([sample.weights for sample in samples]),

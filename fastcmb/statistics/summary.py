@@ -87,7 +87,7 @@ class Summary(NamedTuple):
         self.moments[j] = found[0]
         for part in self.samples:
             if (at := part.spellings.get(j)) is not None:
-                numbers = np.where(at >= 0, values.take(at - start, mode="clip"), np.nan)
+                numbers = np.append(values, np.nan).take(at)
                 part.numbers[j] = np.fmax(numbers, part.numbers.get(j, np.nan))
 
 
@@ -126,7 +126,7 @@ def combine(
             )
         for part in summary.samples:
             part = part._replace(groups=target.take(part.groups))
-            samples.append(part if place is None else part.moved(place))
+            samples.append(part if place is None else part.moved(place, summary.bounds, bounds))
     limit = priority_limit(SAMPLE_ROWS, sum(summary.rows for summary in summaries))
     every = moments.side_by_side([summary.moments for summary in summaries])
     merged = Summary(
@@ -153,10 +153,13 @@ def _merge_spellings(summaries: Sequence[Summary]) -> tuple[pa.Array, list[int],
     encoded = pa.concat_arrays([summary.spellings for summary in summaries]).dictionary_encode()
     starts = np.arange(len(first.bounds)) * len(encoded.dictionary)
     owners = np.concatenate([starts[:-1].repeat(np.diff(summary.bounds)) for summary in summaries])
-    keys, places = np.unique(owners + encoded.indices.to_numpy(), return_inverse=True)
+    pairs = pa.array(owners + encoded.indices.to_numpy()).dictionary_encode()
+    columns, entries = np.divmod(pairs.dictionary.to_numpy(), len(encoded.dictionary))
+    order = np.argsort(columns, kind="stable")
+    places = np.argsort(order, kind="stable").take(pairs.indices.to_numpy())
     ends = list(itertools.accumulate(len(summary.spellings) for summary in summaries))
-    spellings = encoded.dictionary.take(keys % len(encoded.dictionary))
-    return spellings, np.searchsorted(keys, starts).tolist(), np.split(places, ends[:-1])
+    bounds = np.searchsorted(columns[order], range(len(starts))).tolist()
+    return encoded.dictionary.take(entries[order]), bounds, np.split(places, ends[:-1])
 
 
 def _merge_specs(summaries: Sequence[Summary]) -> tuple[ColumnSpec, ...]:
@@ -192,13 +195,15 @@ def _bounded(summary: Summary) -> Summary:
     if keep.all():
         return summary
     places = keep.cumsum()
+    bounds = np.append(0, places)[summary.bounds].tolist()
+    places = np.where(keep, places - 1, -1)
     return summary._replace(
         specs=tuple(specs),
         spellings=summary.spellings.filter(keep),
-        bounds=np.append(0, places)[summary.bounds].tolist(),
+        bounds=bounds,
         weights=summary.weights[keep],
         overflowed=frozenset(overflowed),
-        samples=[part.moved(np.where(keep, places - 1, -1)) for part in summary.samples],
+        samples=[part.moved(places, summary.bounds, bounds) for part in summary.samples],
     )
 
 

@@ -20,9 +20,10 @@ from fastcmb.kernels import sample, tally, threads
 from fastcmb.kernels.layout import MOMENTS
 from fastcmb.kernels.memory import Owned, read_only
 from fastcmb.kernels.vocabulary import Vocabularies
-from fastcmb.statistics.sample import SAMPLE_ROWS, Sample
+from fastcmb.statistics.sample import SAMPLE_ROWS, Sample, merged
 from fastcmb.statistics.summary import MOST_CATEGORIES, Summary, combine
 
+_MOST_SAMPLES = 32
 _TASK_ROWS = 1 << 19  # bounds the label codes, and the spellings met between two checks of the cap
 
 
@@ -106,11 +107,16 @@ class _Tally:
         self._masses = np.zeros(len(labels))
         self._counts = np.zeros(len(labels))
         self._moments = np.zeros((len(schema.specs), len(labels)), MOMENTS)
-        self._picked: list[tuple[np.ndarray, ...]] = []
+        self._numeric = np.flatnonzero(self._tallies["step"]).tolist()
+        self._coded = np.flatnonzero(self._tallies["is_categories"]).tolist()
+        for columns in (self._numeric, self._coded):
+            self._tallies["row"][columns] = range(len(columns))
+        self._samples: list[Sample] = []
 
     def add(self, frame: Frame, groups: np.ndarray, weights: np.ndarray, task: "_Task") -> None:
         picks, priorities = sample.pick(task.first_row, frame.num_rows, task.limit)
-        values = np.empty((len(self._tallies), len(picks)))
+        numbers = np.empty((len(self._numeric), len(picks)))
+        codes = np.empty((len(self._coded), len(picks)), np.int32)
         masses = np.zeros(len(self.labels))
         self._scanner.run(
             tally.tally_rows,
@@ -123,31 +129,28 @@ class _Tally:
             masses,
             self._moments,
             picks,
-            values,
+            numbers,
+            codes,
         )
         self._masses += masses
         self._counts += np.bincount(groups, minlength=len(masses)) if len(weights) else masses
         own = weights[picks] if len(weights) else np.ones(len(picks))
-        self._picked.append((values, priorities, groups[picks], own))
-        if len(self._picked) > 64:
-            self._picked = [self._sampled(task.limit)]
+        columns = (
+            dict(zip(self._numeric, numbers, strict=True)),
+            dict(zip(self._coded, codes, strict=True)),
+        )
+        self._samples += [Sample(*columns, priorities, groups[picks], own)] if task.limit else []
+        if len(self._samples) > _MOST_SAMPLES:
+            self._samples = [merged(self._samples, task.limit)]
 
     def is_full(self) -> bool:
         return max(self._vocabularies.sizes(), default=0) > MOST_CATEGORIES
 
-    def _sampled(self, limit: int) -> tuple[np.ndarray, ...]:
-        if len(self._picked) == 1:
-            return self._picked[0]
-        joined = [np.concatenate(part, axis=-1) for part in zip(*self._picked, strict=True)]
-        keep = joined[1] <= limit
-        return tuple(joined if keep.all() else (part.compress(keep, axis=-1) for part in joined))
-
-    def summary(self, limit: int) -> Summary:
+    def summary(self) -> Summary:
         spellings = strings_from(*self._vocabularies.entries())
         bounds = list(itertools.accumulate(self._vocabularies.sizes(), initial=0))
         weights = np.empty((len(spellings), len(self.labels)))
         tally.copy_counts(self._scanner.address, self._tallies, weights)
-        values, *rest = self._sampled(limit)
         return Summary(
             labels=self.labels,
             masses=self._masses,
@@ -159,7 +162,7 @@ class _Tally:
             weights=weights,
             separators=self.schema.separators,
             overflowed=self._skip,
-            samples=[Sample.of(values, self.schema.specs, bounds, *rest)] if limit else [],
+            samples=self._samples,
         )
 
 
@@ -201,15 +204,15 @@ class _Worker:
         if (last := self._tally) and (
             len(known) > len(last.labels) or schema is not last.schema or last.is_full()
         ):
-            self._summaries = [combine(self.flush(task.limit))]
+            self._summaries = [combine(self.flush())]
         if self._tally is None:
             skip = self._summaries[0].overflowed if self._summaries else frozenset()
             self._tally = _Tally(schema, known, skip)
         self._tally.add(frame, groups, weights, task)
 
-    def flush(self, limit: int) -> list[Summary]:
+    def flush(self) -> list[Summary]:
         if self._tally is not None:
-            self._summaries.append(self._tally.summary(limit))
+            self._summaries.append(self._tally.summary())
             self._tally = None
         return self._summaries
 
@@ -229,7 +232,7 @@ def survey(
     """
     workers: list[_Worker] = []
     schema = None
-    done = limit = 0
+    done = 0
     for batch in batches:
         rows = batch.frame.num_rows
         arrow = batch.frame.schema
@@ -252,4 +255,4 @@ def survey(
             ]
         )
         done += rows
-    return [summary for worker in workers for summary in worker.flush(limit)]
+    return [summary for worker in workers for summary in worker.flush()]

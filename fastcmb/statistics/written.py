@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastcmb.columns import conventions, dates, numerals
 from fastcmb.columns.conventions import Evidence, Parsed
-from fastcmb.columns.shapes import bytes_of
+from fastcmb.columns.shapes import bytes_of, shape_of
 from fastcmb.columns.spec import GAPS, TIMESTAMP, ColumnSpec
 from fastcmb.columns.spelling import NONE, key_of, number_in
 
@@ -123,10 +123,12 @@ def attempts(spec: ColumnSpec, cells: pa.Array) -> Iterable[Written]:
     """Yield the ways in which text of an unknown kind might be read, the likeliest first."""
     if not _DIGIT.search(bytes_of(cells)[1].data):
         return
-    has_pattern = spec.date_format not in (None, *dates.ORDERS)
-    head = cells[: 2 * MOST_WORDS + len(GAPS)]
-    for unit in (TIMESTAMP, None) if has_pattern else (None, TIMESTAMP):
-        if len(cells) < 10 * len(head) or len(parse(spec, head, unit).words) <= MOST_WORDS:
+    if spec.date_format not in (None, *dates.ORDERS):
+        yield parse(spec, cells, TIMESTAMP)
+    # Text with no number among its first spellings has too many words to be numbers.
+    head = cells[: MOST_WORDS + len(GAPS) + len(spec.missing) + 1].to_pylist()
+    for unit, grammar in ((None, numerals), (TIMESTAMP, dates)):
+        if any(map(grammar.fits, map(shape_of, head))):
             yield parse(spec, cells, unit)
 
 

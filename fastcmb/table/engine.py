@@ -42,16 +42,15 @@ class Engine:
         gaps: np.ndarray | None = None,
     ) -> None:
         """Fill ``out``; add each feature's counts of missing and unseen values to ``gaps``."""
-        if out.nbytes != 8 * self.outputs * frame.num_rows or not out.flags.carray:
-            raise ValueError("out must be writable and contiguous, with a float64 for each score")
         link = link_step(logistic, self.outputs)
+        flat = out if out.ndim == 1 else np.reshape(out, -1)
         counts = []
 
-        def arguments(row: int) -> tuple[int, int, np.ndarray, int]:
+        def arguments(row: int) -> tuple[int, int, np.ndarray, np.ndarray, int]:
             own = _NO_GAPS
             if gaps is not None:
                 counts.append(own := np.zeros((len(self.binner.features), 2), np.int64))
-            return self._address, link, own, address_of(out) + 8 * self.outputs * row
+            return self._address, link, own, flat, row
 
         self.binner.run(score.score_rows, frame, arguments, self._width, n_jobs, self._n_slots)
         if gaps is not None:

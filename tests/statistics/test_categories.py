@@ -40,6 +40,6 @@ def test_spellings_merge_as_in_plain_python(rows, exact):
     summary = combine(parts[0] + parts[1])
     for j, words in ((0, first), (2, second)):
         at = slice(*summary.bounds[j : j + 2])
-        spellings = summary.spellings[at].to_pylist()
+        spellings = summary.spellings[at]
         found = categories_of(summary.specs[j], spellings, summary.weights[at], len(rows), ())
         assert (found.words, found.weights.tolist()) == plain_categories(words, groups, exact)

@@ -103,13 +103,21 @@ def start_tally(data: Rows, first_row: int, limit: int, stream: Any = 0) -> Call
         masses = by_label.sum(0)
         values = picked.copy_to_host()
         values = values[:, keep := values[tally.WEIGHTS] > 0]
-        for at, sentinels in numeric.items():
-            values[at, np.isinf(values[at]) | np.isin(values[at], sentinels)] = np.nan
+        groups = (values[tally.LABELS] - data.base).astype(np.intp)
+        sampled = Sample({}, {}, priorities[keep], groups, values[tally.WEIGHTS])
+        for j, (spec, text, row) in enumerate(
+            zip(data.specs, texts, values[tally.FEATURES :], strict=True)
+        ):
+            if spec.categories is None:
+                sampled.numbers[j] = np.where(
+                    np.isinf(row) | np.isin(row, spec.sentinels), np.nan, row
+                )
+            else:
+                sampled.spellings[j] = np.where((row >= 0) & (row < len(text)), row, -1).astype(
+                    np.int32
+                )
         pooled = np.zeros((len(specs), n_groups), MOMENTS)
         pooled[[at - tally.FEATURES for at in numeric]] = moments()
-        bounds = list(itertools.accumulate(map(len, texts), initial=0))
-        groups = (values[tally.LABELS] - data.base).astype(np.intp)
-        rest = priorities[keep], groups, values[tally.WEIGHTS]
         return Summary(
             labels=list(data.labels.values),
             masses=masses,
@@ -117,11 +125,11 @@ def start_tally(data: Rows, first_row: int, limit: int, stream: Any = 0) -> Call
             specs=tuple(data.specs),
             moments=pooled,
             spellings=pa.concat_arrays([blank, *texts]),
-            bounds=bounds,
+            bounds=list(itertools.accumulate(map(len, texts), initial=0)),
             weights=np.concatenate([np.zeros((0, n_groups)), *by_code]),
             separators=data.separators,
             overflowed=frozenset(),
-            samples=[Sample.of(values[tally.FEATURES :], data.specs, bounds, *rest)],
+            samples=[sampled],
         )
 
     return collect

@@ -121,14 +121,11 @@ def _nearest(
 
 def _grouped(column: Observed, winners: np.ndarray) -> tuple[Feature, np.ndarray]:
     """Give the categories that vote alike one bin; return the feature and each bin's winners."""
-    votes = np.ascontiguousarray(winners)
-    cells = pa.Array.from_buffers(
-        pa.binary(votes.shape[1]), len(votes), [None, pa.py_buffer(votes)]
-    )
-    encoded = cells.dictionary_encode()
-    distinct = np.frombuffer(b"".join(encoded.dictionary.to_pylist()), bool)
-    bins = tuple(encoded.indices.to_numpy().tolist())
-    return Feature(column.spec, bins=bins), distinct.reshape(-1, votes.shape[1])
+    size, n_classes = winners.shape
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(winners))]
+    votes = pa.Array.from_buffers(pa.binary(n_classes), size, buffers).dictionary_encode()
+    distinct = np.frombuffer(b"".join(votes.dictionary.to_pylist()), bool).reshape(-1, n_classes)
+    return Feature(column.spec, bins=tuple(votes.indices.to_numpy().tolist())), distinct
 
 
 def _nominal_members(columns: Sequence[Observed], masses: np.ndarray) -> Iterator[Member]:
