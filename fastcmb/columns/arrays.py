@@ -14,7 +14,7 @@ import pyarrow as pa
 from fastcmb.columns.spelling import spell_cell
 
 #: The types of Polars that Arrow lacks.
-WIDE_INTEGERS = ("Int128", "UInt128")
+_WIDE_INTEGERS = ("Int128", "UInt128")
 _PROBED = 512
 _MEANINGS = {
     "arrow.bool8": pa.bool_(),
@@ -57,15 +57,19 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     elif hasattr(values, "__arrow_array__"):
         return values.__arrow_array__()
     elif hasattr(values, "__arrow_c_stream__"):
-        if str(dtype) in WIDE_INTEGERS:
-            values = values.cast(str)
-        return pa.chunked_array(values)
+        return pa.chunked_array(_narrowed(values) if str(dtype) in _WIDE_INTEGERS else values)
     elif hasattr(values, "to_dense"):
         values = values.to_dense()
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
         return pa.array([_spell_object(value, name) for value in values], pa.large_string())
+
+
+def _narrowed(series: Any) -> Any:
+    """Store Polars' 128-bit integers in 64 bits or, if they do not fit, as text."""
+    narrow = series.cast(int, strict=False)
+    return narrow if narrow.null_count() == series.null_count() else series.cast(str)
 
 
 def value_type(kind: pa.DataType) -> pa.DataType:

@@ -22,14 +22,19 @@ _USUAL = r"^[ +-]*\d+\.\d+[ %]*$|^[ (+-]*(US)?[$£][ (+-]*\d+,\d+[ )-]*$"
 
 @dataclass
 class Evidence:
-    """A cell that proves each convention, and one that is in doubt, where there are any."""
+    """A cell that proves each convention, and one that is in doubt, where there are any.
+
+    Text ``looks_grouped`` if it has a bare number such as 900 beside several such as 8.500.
+    """
 
     proofs: dict[str, str] = field(default_factory=dict)
     doubt: str | None = None
+    looks_grouped: bool = False
 
     def add(self, other: "Evidence") -> None:
         """Take in what more cells show."""
         self.proofs = other.proofs | self.proofs
+        self.looks_grouped |= other.looks_grouped
         if other.doubt and (not self.doubt or re.search(_USUAL, self.doubt)):
             self.doubt = other.doubt
 
@@ -59,6 +64,8 @@ def _evidence(spec: ColumnSpec, cells: pa.Array, readings: np.ndarray) -> Eviden
     if (is_doubt := is_read[0] & is_read[1] & (readings[0] != readings[1])).any():
         doubts = cells.filter(is_doubt)
         evidence.doubt = doubts[int(numerals.matches(doubts, _USUAL).argmin())].as_py()
+        is_bare = (readings[0] == readings[1]) & (np.abs(readings[0]) >= 100) & (np.abs(readings[0]) < 1000)
+        evidence.looks_grouped = len(doubts) > 2 and bool(is_bare.any())
     return evidence
 
 
@@ -126,7 +133,8 @@ def settle(
         return next(iter(proofs))
     if not own.doubt:
         return None
-    if re.search(_USUAL, own.doubt) and not own.proofs and separator != ";":
+    is_suspect = "." in own.doubt and (separator == ";" or own.looks_grouped)
+    if re.search(_USUAL, own.doubt) and not own.proofs and not is_suspect:
         return "."
     either = "have the day or the month first" if spec.unit else "have decimals or thousands"
     raise ValueError(f"{about}, which may {either}; say which with {remedy(spec)}")

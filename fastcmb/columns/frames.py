@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns.arrays import WIDE_INTEGERS, decoded, to_arrow, value_type
+from fastcmb.columns.arrays import decoded, to_arrow, value_type
 from fastcmb.columns.device import device_columns
 from fastcmb.columns.spelling import quote
 
@@ -249,9 +249,8 @@ def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Fram
     data = data if whole else data[:, positions]
     try:
         table = pa.table(data)
-    except pa.ArrowInvalid:
-        wide = [name for name, kind in data.schema.items() if str(kind) in WIDE_INTEGERS]
-        table = pa.table(data.with_columns(data[name].cast(str) for name in wide))
+    except pa.ArrowInvalid:  # some column has a type that Arrow lacks
+        table = _table(data.get_columns(), names, len(data))
     return [table if data.columns == names else table.rename_columns(names)]
 
 

@@ -54,7 +54,8 @@ def _recipe(shape: bytes, mark: str) -> tuple[bytes, list[int], list[int], bool]
     sign = _SIGNS.fullmatch(re.sub(r"[^-+()]", "", outside))
     body = _BODIES[mark].fullmatch(parts["body"])
     power = (parts["power"] or "") + "e-2" * outside.count("%")
-    if not sign or not body or power.lower().count("e") > 1:
+    is_open_ended = "+" in parts["after"] and parts["body"].isdigit()  # as in "65+"
+    if not sign or not body or is_open_ended or power.lower().count("e") > 1:
         return None
     digits = re.sub(f"[^9{mark}]", "", parts["body"]).replace(mark, ".")
     plain = f"{'-' * any(sign.groups())}{digits}{power}".encode()
@@ -105,7 +106,8 @@ def parse_plain(cells: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
     is_like = is_point.take(ends[1:] - 4, mode="clip") & (np.diff(ends) > 4)
     like = np.flatnonzero(is_like & (size >= 1) & (size < 1000))
     if len(like) == points:
-        return values, cells.take(like[:4])
+        bare = np.flatnonzero(~is_like & (size >= 100) & (size < 1000))
+        return values, cells.take(np.append(like[:4], bare[:1]))
     is_point[ends[1:][like] - 4] = False
     unlike = np.searchsorted(ends, is_point.argmax(), "right") - 1
     return values, cells.take(np.append(like[:4], unlike))

@@ -1,4 +1,8 @@
+import contextlib
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -134,3 +138,23 @@ def test_the_growth_exponent():
         [Measurement("rows", "work", rows, 1, 1, rows**1.5, 1, 0.5, 0) for rows in (10, 100, 1000)],
     )
     assert scaling.exponents() == {"work": pytest.approx(1.5)} and "1.50" in str(scaling)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["score", "m.json", "odd.csv", "--keep", "a", "--reasons", "1"],
+        ["show", "m.json", "--sql", "duckdb"],
+    ],
+)
+def test_escapes_stay_text_on_a_terminal(words, folder):
+    (folder / "odd.csv").write_text("a,y\n" + "x\x1b[2J,1\nz,0\n" * 20)
+    fastcmb.fit_file("odd.csv", "y", "cmb").table.save("m.json")
+    ours, theirs = os.openpty()
+    shown = b""
+    with subprocess.Popen([sys.executable, "-m", "fastcmb", *words], stdout=theirs) as command:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # Linux ends a terminal's output with an error
+            while part := os.read(ours, 1 << 16):
+                shown += part
+    assert command.returncode == 0 and b"\x1b" not in shown and b"\\x1b[2" in shown

@@ -101,3 +101,9 @@ def test_rules_find_the_best_threshold(rows, rule):
     assert merit(rule.threshold(Curve.of(y, scores))) == pytest.approx(
         max(map(merit, [-1, *scores]))
     )
+
+
+@pytest.mark.parametrize("scores", [np.zeros((1, 4)), np.zeros((4, 2)), np.zeros(5), 0.5])
+def test_a_curve_needs_one_score_for_each_row(scores):
+    with pytest.raises(ValueError, match="one score for each row"):
+        Curve.of([0, 1, 0, 1], scores)

@@ -49,6 +49,12 @@ def test_scores(cuts, words, classes):
     assert table.score(data[:0], device="cuda").shape == table.score(data[:0]).shape
 
 
+def test_a_term_over_four_features():
+    table, data = random_case(0, ROWS, 70, 90)
+    table = table_of(table.features, [(3, 1, 0, 2)])
+    np.testing.assert_array_equal(table.score(data, device="cuda"), table.score(data))
+
+
 @pytest.mark.parametrize("dtype", [*STORED_TYPES, "bool"])
 @pytest.mark.parametrize("order", "CF")
 def test_matrices_of_every_type_into_out(dtype, order, random):

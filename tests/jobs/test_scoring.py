@@ -174,7 +174,7 @@ def test_a_full_disk_leaves_the_old_output(folder):
     assert done.returncode == 1 and "Traceback" not in done.stderr and only_the_old_output(folder)
 
 
-@pytest.mark.parametrize("kill", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("kill", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_kill_leaves_the_old_output(kill, folder):
     (folder / "out.csv").write_text("old")
     header, body = (folder / "in.csv").read_bytes().split(b"\n", 1)

@@ -72,3 +72,37 @@ def test_processes_start_cold_together_and_an_edit_elsewhere_recompiles(copy):
     layout = copy / "fastcmb/kernels/layout.py"
     layout.write_text(layout.read_text().replace("2.0**-40", "2.0**-41"))
     assert run()[0] != score
+
+
+@pytest.mark.parametrize("damage", [b"", b"half"])
+def test_a_damaged_cache_file_is_a_miss(damage, copy):
+    def run():
+        return python(LINK, copy, NUMBA_CACHE_DIR=str(copy / "c")).split()
+
+    score, _ = run()
+    (path,) = (path for path in (copy / "c").rglob("*") if path.is_file())
+    path.write_bytes(damage and path.read_bytes()[:2000])
+    assert (run(), run()) == ([score, "0"], [score, "1"])
+
+
+def test_a_changed_kernel_whose_save_fails_never_runs_the_old_code(copy):
+    def run(first=""):
+        return python(
+            first + LINK, copy, NUMBA_CACHE_DIR=str(copy / "c"), PYTHONDONTWRITEBYTECODE="1"
+        ).split()[0]
+
+    old = run()
+    layout = copy / "fastcmb/kernels/layout.py"
+    layout.write_text(layout.read_text().replace("2.0**-40", "2.0**-41"))
+    new = run("import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (3000, 3000)); ")
+    assert run() == new != old
+
+
+def test_a_table_compiles_only_what_it_needs(tmp_path):
+    code = """
+        from tests.builders import numeric, table_of
+        table_of([numeric("a", [1])]).score({"a": [1.0]})
+    """
+    python(code, NUMBA_CACHE_DIR=str(tmp_path))
+    names = {path.name.split(".")[3] for path in tmp_path.rglob("*.nbc")}
+    assert names == {"open_values", "add_few_cuts", "identity", "score_rows"}

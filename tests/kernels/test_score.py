@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
+import fastcmb
+from fastcmb.table.parts import Term
 from tests import reference
 from tests.builders import nominal, numeric, python, random_case, table_of
 
@@ -30,6 +32,27 @@ def test_sums_match_the_reference(seed, rows, cuts, words, classes, as_dictionar
     if as_dictionary:
         data = data.set_column(3, "b", data["b"].dictionary_encode())
     np.testing.assert_array_equal(table.raw_score(data)[-300:], expected)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("cuts", [3, 60])  # spelled out for every bin, and through maps
+def test_terms_over_any_number_of_features(cuts, classes, random, tmp_path):
+    table, data = random_case(0, 2100, cuts, 70, classes)
+    terms = list(table.terms[1:])
+    for key in ((0, 1, 2), (3, 1, 0, 2), (2, 3)):
+        groups = tuple(random.integers(0, 3, table.features[j].n_bins) for j in key)
+        terms.append(Term(key, random.normal(size=(*[3] * len(key), len(table.base))), groups))
+    table.replace(terms=tuple(terms)).save(tmp_path / "a")
+    table = fastcmb.load(tmp_path / "a")
+    raw = table.raw_score(data)
+    np.testing.assert_array_equal(raw[-200:], reference.raw_scores(table, data[-200:].to_pylist()))
+    np.testing.assert_array_equal(
+        [table.score_one(row) for row in data[:50].to_pylist()], table.score(data[:50])
+    )
+    np.testing.assert_array_equal(
+        np.sum(table.explain(data).columns, 0), table.positive_scores(raw)
+    )
+    assert "d & b & a & c" in str(table)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

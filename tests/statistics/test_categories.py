@@ -35,7 +35,8 @@ def test_spellings_merge_as_in_plain_python(rows, exact):
     table, labels = pa.table({"a": first, "x": groups, "b": second}), pa.array(groups, pa.int32())
     halves = (slice(len(rows) // 2), slice(len(rows) // 2, None))
     parts = [
-        survey([Batch(table[at], labels[at])], FeatureOptions(exact=exact), labels=[0, 1]) for at in halves
+        survey([Batch(table[at], labels[at])], FeatureOptions(exact=exact), labels=[0, 1])
+        for at in halves
     ]
     summary = combine(parts[0] + parts[1])
     for j, words in ((0, first), (2, second)):

@@ -1,6 +1,8 @@
 """Tables and rows on which exported SQL must match the engine."""
 
+import dataclasses
 import datetime as dt
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -48,7 +50,19 @@ def _awkward():
         nominal(NAMES[1], WORDS, missing=("n/a",)),
         nominal(NAMES[2], ["kit", "X"]),
     ]
-    words = [*WORDS, " IT'S ", "ÉCOLE", "e\u0301cole\u00a0", "STRASSE", "Zürich", "\tit's", "N/A", " ", None, "new"]
+    words = [
+        *WORDS,
+        " IT'S ",
+        "ÉCOLE",
+        "e\u0301cole\u00a0",
+        "STRASSE",
+        "Zürich",
+        "\tit's",
+        "N/A",
+        " ",
+        None,
+        "new",
+    ]
     columns = [
         (values * 60)[:120]
         for values in (numbers, words, ["KIT", "\u212ait", "K\u0130T", "x", None, "x\u00a0", "y"])
@@ -80,7 +94,46 @@ def _retyped():
     return table_of(features), pa.table(columns)
 
 
+def _other_storage():
+    day = dt.datetime(2024, 3, 1)
+    features = [
+        nominal("decimal", ["1", "2.5", "100"]),
+        nominal("float", ["0.1", "1000000"]),
+        nominal("large", ["10000000", "12345678901", "0.0001"]),
+        nominal("midnight", ["2024-03-01", "2024-03-01 09:30:00.500000"]),
+        nominal("padded", ["2134", "1.5", "007"]),
+        numeric("text", [5]),
+        numeric("flag", [0.5, 3]),
+        numeric("day", [day.replace(tzinfo=dt.UTC).timestamp() * 1e6], unit="timestamp"),
+    ]
+    columns = {
+        "decimal": pa.array(map(Decimal, ["1", "2.5", "100", "10"]), pa.decimal128(9, 2)),
+        "float": pa.array([0.1, 1e6, 0.2, None], pa.float32()),
+        "large": [1e7, 12345678901.0, 1e-4, 5.0],
+        "midnight": [day, day + dt.timedelta(0, 34200.5), day.replace(hour=1), None],
+        "padded": ["02134", "1.50", "7", "1e1"],
+        "text": ["", "NA", "#DIV/0!", "5.5"],
+        "flag": [True, False, None, True],
+        "day": ["", "2024-03-01", "2024-03-01T09:00:00+09:00", "2024-03-01 00:00:01"],
+    }
+    return table_of(features), pa.table(columns)
+
+
+def _version_1():
+    table, rows = _other_storage()
+    specs = [dataclasses.replace(spec, ascii_only=True) for spec in table.binner.specs]
+    return table.with_specs(spec for spec in specs if spec.name != "float"), rows
+
+
+def _deep():
+    table, rows = random_case(0, 200)
+    return table_of(table.features, [(0, 1, 2), (3, 2, 1, 0)]), rows
+
+
 CASES = {
+    "other storage": _other_storage,
+    "version 1 matching": _version_1,
+    "three and four features": _deep,
     "pairs": lambda: random_case(2, 300, 20, 9),
     "classes": lambda: random_case(1, 100, classes=3),
     "awkward text and cuts": _awkward,

@@ -1,16 +1,20 @@
+import datetime as dt
 import os
 import sqlite3
+from decimal import Decimal
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.builders import numeric, table_of
+from tests.builders import nominal, numeric, table_of
 from tests.table.sql_cases import CASES
 
 TYPES = {
     "double": "float8",
+    "float": "real",
+    "decimal128(9, 2)": "numeric(9, 2)",
     "string": "text",
     "bool": "boolean",
     "int32": "integer",
@@ -36,7 +40,13 @@ def in_duckdb(expression, data):
 def in_sqlite(expression, data):
     database = sqlite3.connect(":memory:")
     database.execute(_create(data))
-    rows = [[str(v) if hasattr(v, "year") else v for v in row.values()] for row in data.to_pylist()]
+    rows = [
+        [str(v) if hasattr(v, "year") or isinstance(v, Decimal) else v for v in row.values()]
+        for row in data.to_pylist()
+    ]
+    if "float" in data.column_names:  # SQLite has no narrow floats to hold
+        for row, value in zip(rows, data["float"].cast(pa.string()).to_pylist(), strict=True):
+            row[data.column_names.index("float")] = value
     database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * data.num_columns)})", rows)
     return database.execute(f"SELECT {expression} FROM t").fetchall()
 
@@ -86,6 +96,48 @@ def test_sqlite_does_not_guess():
     assert in_sqlite(expression, pa.table({"a": ["lots"]})) == [(None,)]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         in_sqlite(expression, pa.table({"b": [1.0]}))
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ({"decimal": ","}, "8.500"),
+        ({}, "1,200"),
+        ({}, "12 kg"),
+        ({"unit": "timestamp", "date_format": "dmy"}, "03/04/1950"),
+        ({"unit": "timestamp"}, "45000"),
+    ],
+)
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_other_text_never_gets_a_bin(dialect, options, text):
+    expression = table_of([numeric("a", [1000], **options)]).to_sql(dialect)
+    if dialect == "sqlite":
+        assert in_sqlite(expression, pa.table({"a": [text]})) == [(None,)]
+    else:
+        with pytest.raises(Exception, match=f"cannot read a: {text}"):
+            ENGINES[dialect](expression, pa.table({"a": [text]}))
+
+
+@pytest.mark.parametrize("connect", [duckdb.connect, lambda: sqlite3.connect(":memory:")])
+def test_a_columns_collation_does_not_count(connect):
+    table = table_of([nominal("a", ["x", "X"], exact=True)])
+    database = connect()
+    database.execute("CREATE TABLE t (a text COLLATE NOCASE)")
+    database.execute("INSERT INTO t VALUES ('x'), ('X')")
+    expression = table.to_sql("duckdb" if connect is duckdb.connect else "sqlite")
+    found = np.ravel(database.execute(f"SELECT {expression} FROM t").fetchall())
+    np.testing.assert_allclose(found, table.score({"a": ["x", "X"]}), atol=1e-12)
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgresql"])
+def test_times_of_day_as_categories(dialect, monkeypatch):
+    monkeypatch.setitem(TYPES, "time64[us]", "time")
+    table = table_of([nominal("a", ["9:30", "10:15:30.500000", "0:00:00"])])
+    data = pa.table({"a": [dt.time(9, 30), dt.time(10, 15, 30, 500_000), dt.time(0), dt.time(1)]})
+    assert len(set(expected := table.score(data))) == 4
+    np.testing.assert_allclose(
+        np.ravel(ENGINES[dialect](table.to_sql(dialect), data)), expected, atol=1e-12
+    )
 
 
 def test_an_unknown_dialect(table):

@@ -1,0 +1,141 @@
+"""Numbers and dates as people write them."""
+
+import datetime as dt
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastcmb.columns import conventions, dates, numerals
+from fastcmb.columns.spec import ColumnSpec
+
+NO = np.nan
+NUMBERS = {
+    "1,234.5": (1234.5, NO),
+    "1.234,5": (NO, 1234.5),
+    "8.500": (8.5, 8500),
+    "0.500": (0.5, NO),
+    "1234,567": (NO, 1234.567),
+    "12,34,567": (1234567, NO),
+    "1'234.50": (1234.5, NO),
+    "1\u202f234,5 €": (NO, 1234.5),
+    "$(1,000.00)": (-1000, NO),
+    "($12)": (-12, -12),
+    "-$12": (-12, -12),
+    "12.50-": (-12.5, NO),
+    "−3": (-3, -3),
+    "R$ 500.00": (500, NO),
+    "12,50 zł": (NO, 12.5),
+    "CHF-7": (-7, -7),
+    "12.5%": (0.125, NO),
+    "1,5E+03": (NO, 1500),
+    " -inf": (-np.inf, -np.inf),
+    **dict.fromkeys(
+        ["", "-", "1-2", "(1", "--1", "-(1)", "A12", "12 kg", "1,2,3", "1.2.3", "65 +1", "65+"],
+        (NO, NO),
+    ),
+}
+
+
+def test_numbers():
+    found = numerals.parse(pa.array(["skipped", *NUMBERS])[1:]).T
+    np.testing.assert_equal(dict(zip(NUMBERS, map(tuple, found), strict=True)), NUMBERS)
+
+
+@given(
+    st.lists(st.decimals(-(10**12), 10**12, places=3), min_size=1), st.sampled_from(["", ",", " "])
+)
+def test_written_numbers_land_on_their_own_float(values, gap):
+    point = [f"{value:,f}".replace(",", gap) for value in values]
+    comma = [text.translate(str.maketrans(".,", ",.")) for text in point]
+    for side, cells in enumerate((point, comma)):
+        assert numerals.parse(pa.array(cells))[side].tolist() == list(map(float, values))
+
+
+@given(
+    st.lists(
+        st.sampled_from(["1.234", "-12.000", "0.123", "5.0", "7", "1234.567", "1e3", "+1.500"]),
+        min_size=1,
+    )
+)
+def test_the_quick_way_finds_the_same_evidence(cells):
+    quick, full = (
+        parse(ColumnSpec("a"), pa.array(cells))
+        for parse in (conventions.parse_plain, conventions.parse)
+    )
+    assert quick.readings[0].tolist() == full.readings[0].tolist()
+    assert (set(quick.evidence.proofs), bool(quick.evidence.doubt)) == (
+        set(full.evidence.proofs),
+        bool(full.evidence.doubt),
+    )
+
+
+def microseconds(moment):
+    return (moment - dt.datetime(1970, 1, 1)) / dt.timedelta(microseconds=1)
+
+
+DAYS = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d%b%Y",
+    "%d/%b/%Y",
+    "%d-%b-%y",
+    "%b %d %Y",
+    "%A, %B %d, %Y",
+    "%d %B %Y",
+]
+CLOCKS = [
+    "T%H:%M:%S",
+    " %H:%M:%S.%f UTC",
+    " %I:%M:%S%p",
+    ":%H:%M:%S",
+    " %I.%M.%S.%f %p",
+    ", %H:%M:%S +00:00",
+    " %I:%M:%S\u202f%p",
+]
+
+
+@given(
+    st.lists(st.datetimes(dt.datetime(1940, 1, 1), dt.datetime(2036, 1, 1)), min_size=1),
+    st.sampled_from(DAYS),
+    st.sampled_from(CLOCKS),
+)
+def test_dates_match_strftime(moments, day, clock):
+    moments = [moment if "%f" in clock else moment.replace(microsecond=0) for moment in moments]
+    cells = pa.array([moment.strftime(day + clock) for moment in moments])
+    assert dates.parse(cells, 2037)[0].tolist() == list(map(microseconds, moments))
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        *(
+            (month, "2019-02-01", "2019-02-01")
+            for month in ("2019-02", "Feb-2019", "02/2019", "February 2019", "Feb-19", "2019M02")
+        ),
+        ("Apr  1 2019 12:00AM", "2019-04-01", "2019-04-01"),
+        ("2019-04-01T02:30:00+0230", "2019-04-01", "2019-04-01"),
+        ("Sept. 3rd, 2019", "2019-09-03", "2019-09-03"),
+        ("03/04/1950", "1950-04-03", "1950-03-04"),
+        ("3/31/45", None, "1945-03-31"),
+        *(
+            (text, None, None)
+            for text in (
+                "2023-02-29",
+                "4711-03",
+                "10-Feb",
+                "1 Foo 2019",
+                "2019-01-01 25:00",
+                "2019-01-01 10:00 EST",
+            )
+        ),
+    ],
+)
+def test_dates(text, first, second):
+    expected = [
+        microseconds(dt.datetime.fromisoformat(day)) if day else NO for day in (first, second)
+    ]
+    np.testing.assert_equal(dates.parse(pa.array([text]), 2037)[:, 0], expected)
