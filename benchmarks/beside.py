@@ -54,7 +54,9 @@ def _fit(learner, name, rows):
 
 def _call(method, rows):
     X = data.bank(rows)[0]
-    return functools.partial(getattr(_table("scorecard"), method), X if rows > 1 else X.to_pylist()[0])
+    return functools.partial(
+        getattr(_table("scorecard"), method), X if rows > 1 else X.to_pylist()[0]
+    )
 
 
 def _file(ending, rows):
@@ -91,10 +93,23 @@ def _cases(scale):
     for name in INPUTS:
         for rows in (1, 1000, million, 10 * million)[: 4 - (name == "1,000 columns")]:
             for learner in _LEARNERS:
-                yield f"{learner} score; {name}", rows, functools.partial(_score, learner, name, rows)
+                yield (
+                    f"{learner} score; {name}",
+                    rows,
+                    functools.partial(_score, learner, name, rows),
+                )
                 if rows == million or (rows > 1 and learner == "CMB"):
-                    yield f"{learner} fit; {name}", rows, functools.partial(_fit, learner, name, rows)
-    for method, rows in (("score_one", 1), ("explain", million), ("reasons", million), ("drift", million)):
+                    yield (
+                        f"{learner} fit; {name}",
+                        rows,
+                        functools.partial(_fit, learner, name, rows),
+                    )
+    for method, rows in (
+        ("score_one", 1),
+        ("explain", million),
+        ("reasons", million),
+        ("drift", million),
+    ):
         yield f"call {method}", rows, functools.partial(_call, method, rows)
     for ending, rows in (("csv", 100), ("csv", 2 * million), ("parquet", 10 * million)):
         yield f"file score_file, {ending}", rows, functools.partial(_file, ending, rows)
@@ -140,7 +155,9 @@ def main():
     head("Case", "Rows", arguments.commit, "This checkout", "Ratio")
     with _server(earlier, arguments.scale) as old, _server(_ROOT, arguments.scale) as new:
         for index, (name, rows, _) in enumerate(_cases(arguments.scale)):
-            if not any(word in name for word in arguments.words or [""]) or rows not in (arguments.rows or [rows]):
+            if not any(word in name for word in arguments.words or [""]) or rows not in (
+                arguments.rows or [rows]
+            ):
                 continue
             times = {old: [], new: []}
             for turn in range(_TURNS):

@@ -64,7 +64,11 @@ def _evidence(spec: ColumnSpec, cells: pa.Array, readings: np.ndarray) -> Eviden
     if (is_doubt := is_read[0] & is_read[1] & (readings[0] != readings[1])).any():
         doubts = cells.filter(is_doubt)
         evidence.doubt = doubts[int(numerals.matches(doubts, _USUAL).argmin())].as_py()
-        is_bare = (readings[0] == readings[1]) & (np.abs(readings[0]) >= 100) & (np.abs(readings[0]) < 1000)
+        is_bare = (
+            (readings[0] == readings[1])
+            & (np.abs(readings[0]) >= 100)
+            & (np.abs(readings[0]) < 1000)
+        )
         evidence.looks_grouped = len(doubts) > 2 and bool(is_bare.any())
     return evidence
 

@@ -30,6 +30,7 @@ class Preparation:
         columns = findings.columns
         self._binner = Binner(list(map(Feature.finest, findings.specs)), summary.names)
         self.names = self._binner.names
+        self.columns = self._binner.columns
         self._ordinal = {j: len(c.weights) for j, c in enumerate(columns) if c.spec.kind == ORDINAL}
         self.numbers = [
             j for j, c in enumerate(columns) if not len(c.weights) or j in self._ordinal

@@ -71,7 +71,9 @@ def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> li
     found = branches("", (pair for pair in words.items() if numbers or pair[1] != unseen))
     if spec.ascii_only:
         times = ((spec.key_of(new), r) for word, r in known.items() for new in other_writings(word))
-        found += branches("" if sql.name == "sqlite" else f"{is_typed} AND ", times)  # its times are text
+        found += branches(
+            "" if sql.name == "sqlite" else f"{is_typed} AND ", times
+        )  # its times are text
     if numbers:  # engines write 1.5 as 1.50 or 1.5E0, by its type
         is_number = f"({is_typed} AND {sql.test(text, 'number')})"
         is_number += "" if spec.ascii_only else f" OR {sql.test(text, 'digits')}"
