@@ -1,4 +1,4 @@
-"""This checkout beside an earlier commit: ``python -m benchmarks.beside COMMIT [WORD ...]``.
+"""Time the checkout beside a commit: ``python -m benchmarks.beside COMMIT [WORD ...]``.
 
 Each version runs in a process of its own, and the two take turns at every case.
 """

@@ -16,11 +16,8 @@ from fastcmb.columns.spelling import spell_cell
 #: The types of Polars that Arrow lacks.
 _WIDE_INTEGERS = ("Int128", "UInt128")
 _PROBED = 512
-_MEANINGS = {
-    "arrow.bool8": pa.bool_(),
-    "arrow.uuid": pa.string(),
-    "pandas.period": pa.timestamp("us"),
-}
+_STARTS = pa.timestamp("us")
+_MEANINGS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string(), "pandas.period": _STARTS}
 _SCALARS = (str, bytes, Real, Decimal, np.bool_, datetime.date, datetime.time, datetime.timedelta)
 
 
@@ -41,11 +38,8 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
             values = values.astype(f"{dtype.char}8[s]")  # Arrow has no coarser unit
         if dtype.kind in "biuf":
             return pa.array(values)
-        if (
-            dtype.kind == "O"
-            and type(values) is np.ndarray
-            and (shared := _shared_strings(values, name)) is not None
-        ):
+        is_objects = dtype.kind == "O" and type(values) is np.ndarray
+        if is_objects and (shared := _shared_strings(values, name)) is not None:
             return shared
     elif hasattr(values, "codes"):  # a pandas categorical
         entries = values.categories
@@ -93,9 +87,8 @@ def decoded(column: Any) -> Any:
         rows = np.arange(column.offset, column.offset + len(column))
         runs = np.searchsorted(column.run_ends.to_numpy(), rows, "right")
         values = decoded(column.values)
-        return (values.cast(pa.large_string()) if values.type == pa.string_view() else values).take(
-            runs
-        )
+        values = values.cast(pa.large_string()) if values.type == pa.string_view() else values
+        return values.take(runs)
     if kind.extension_name == "arrow.uuid":
         cells = column.storage.to_pylist()
         return pa.array([cell and str(uuid.UUID(bytes=cell)) for cell in cells], pa.string())
@@ -110,7 +103,7 @@ def period_starts(ordinals: pa.Array, about: bytes) -> pa.Array:
 
     numbers = ordinals.fill_null(np.iinfo(np.int64).min).to_numpy()
     periods = pd.PeriodIndex.from_ordinals(numbers, freq=json.loads(about)["freq"])
-    return pa.array(periods.to_timestamp()).cast(_MEANINGS["pandas.period"], safe=False)
+    return pa.array(periods.to_timestamp()).cast(_STARTS, safe=False)
 
 
 def _spell_object(value: Any, name: str) -> str:
@@ -140,7 +133,7 @@ def _shared_strings(values: np.ndarray, name: str) -> pa.Array | None:
         return None
     values = np.ascontiguousarray(values)
     identities = (ctypes.c_ssize_t * len(values)).from_address(values.ctypes.data)
-    found = pa.array(np.frombuffer(identities, np.intp)).dictionary_encode()
+    found = pa.array(np.frombuffer(memoryview(identities), np.intp)).dictionary_encode()
     codes = found.indices.to_numpy()
     rows = np.empty(len(found.dictionary), np.int32)
     rows[codes] = np.arange(len(codes), dtype=np.int32)

@@ -60,9 +60,10 @@ class Binner:
 
         def given(part: Any) -> dict[str, Any]:
             fields = (f for f in dataclasses.fields(part) if f.init and f.name != "spec")
-            return {f.name: own for f in fields if (own := getattr(part, f.name)) != f.default}
+            values = ((f.name, getattr(part, f.name), f.default) for f in fields)
+            return {key: own for key, own, default in values if own != default or key == "kind"}
 
-        features = [{**given(f.spec), "kind": f.kind, **given(f)} for f in self.features]
+        features = [given(own.spec) | given(own) for own in self.features]
         return {"columns": self.columns, "features": features}
 
     @classmethod
@@ -116,9 +117,7 @@ class Binner:
                 codes = codes | {word: spec.code_of(word) for word in words}
                 ends, text = map(address_of, _fold_table(spec.exact))
                 second_look = {"on_miss": respell.address, "fold_ends": ends, "fold_text": text}
-            bins = dict(
-                zip(codes, map(feature.bins_by_code.__getitem__, codes.values()), strict=True)
-            )
+            bins = {key: feature.bins_by_code[code] for key, code in codes.items()}
             vocabularies.fix(j, bins, feature.missing_bin + 1, not spec.exact, **second_look)
         return vocabularies
 
@@ -191,7 +190,7 @@ class Binner:
         rows = -(-sum(frame.num_rows for frame in frames) // pad) * pad
         out = np.zeros((len(self.features), rows), np.uint8 if is_narrow else np.int32)
         searches = any(feature.cuts is not None for feature in self.features)
-        return self._fill(bin_rows, self.address(searches), frames, out, n_jobs)
+        return self._fill(bin_rows, searches, frames, out, n_jobs)
 
     def values(
         self, frames: Sequence[Frame], n_jobs: int | None = None, out: np.ndarray | None = None
@@ -199,20 +198,18 @@ class Binner:
         """Return ``features x rows`` floats: numbers, NaN if missing, and categories' bins."""
         shape = (len(self.features), sum(frame.num_rows for frame in frames))
         out = np.empty(shape) if out is None else out.reshape(shape)
-        return self._fill(value_rows, self.address(False), frames, out, n_jobs)
+        return self._fill(value_rows, False, frames, out, n_jobs)
 
     def _fill(
-        self,
-        kernel: Any,
-        address: int,
-        frames: Sequence[Frame],
-        out: np.ndarray,
-        n_jobs: int | None,
+        self, kernel: Any, searches: bool, frames: Sequence[Frame], out: Any, n_jobs: int | None
     ) -> np.ndarray:
+        address = self.address(searches)
         done = 0
+
+        def arguments(row: int) -> tuple[int, np.ndarray, int]:
+            return address, out, done + row
+
         for frame in self.typed(frames, n_jobs):
-            self.run(
-                kernel, frame, lambda row, at=done: (address, out, at + row), 2 * len(out), n_jobs
-            )
+            self.run(kernel, frame, arguments, 2 * len(out), n_jobs)
             done += frame.num_rows
         return out

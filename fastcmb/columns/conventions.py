@@ -24,17 +24,20 @@ _USUAL = r"^[ +-]*\d+\.\d+[ %]*$|^[ (+-]*(US)?[$£][ (+-]*\d+,\d+[ )-]*$"
 class Evidence:
     """A cell that proves each convention, and one that is in doubt, where there are any.
 
-    Text ``looks_grouped`` if it has a bare number such as 900 beside several such as 8.500.
+    Text ``looks_grouped`` if it has a bare number such as 900 beside several such as 8.500. A
+    ``problem`` is one that no convention settles.
     """
 
     proofs: dict[str, str] = field(default_factory=dict)
     doubt: str | None = None
     looks_grouped: bool = False
+    problem: str | None = None
 
     def add(self, other: "Evidence") -> None:
         """Take in what more cells show."""
         self.proofs = other.proofs | self.proofs
         self.looks_grouped |= other.looks_grouped
+        self.problem = self.problem or other.problem
         if other.doubt and (not self.doubt or re.search(_USUAL, self.doubt)):
             self.doubt = other.doubt
 
@@ -51,24 +54,23 @@ class Parsed:
         """Return each cell's one reading, or the one that a convention gives; NaN is missing."""
         if len(self.readings) == 1:
             return self.readings[0]
-        chosen, other = self.readings[:: -1 if convention == spec.conventions[1] else 1]
-        return np.where(np.isnan(chosen), other, chosen)
+        side = int(convention == spec.conventions[1])
+        return np.where(np.isnan(self.readings[side]), self.readings[1 - side], self.readings[side])
 
 
 def _evidence(spec: ColumnSpec, cells: pa.Array, readings: np.ndarray) -> Evidence:
     is_read = ~np.isnan(readings)
     evidence = Evidence()
+    if spec.unit == TIMESTAMP and not spec.ascii_only:
+        evidence.problem = dates.misgiving(cells, spec.date_format is not None)
     for convention, proves in zip(spec.conventions, is_read & ~is_read[::-1], strict=True):
         if proves.any():
             evidence.proofs[convention] = cells[int(proves.argmax())].as_py()
     if (is_doubt := is_read[0] & is_read[1] & (readings[0] != readings[1])).any():
         doubts = cells.filter(is_doubt)
         evidence.doubt = doubts[int(numerals.matches(doubts, _USUAL).argmin())].as_py()
-        is_bare = (
-            (readings[0] == readings[1])
-            & (np.abs(readings[0]) >= 100)
-            & (np.abs(readings[0]) < 1000)
-        )
+        size = np.abs(readings[0])
+        is_bare = (readings[0] == readings[1]) & (size >= 100) & (size < 1000)
         evidence.looks_grouped = len(doubts) > 2 and bool(is_bare.any())
     return evidence
 
@@ -117,6 +119,8 @@ def settle(
 
     Where cells are split on semicolons, decimal commas are the rule and ``1.234`` may be 1234.
     """
+    if own.problem:
+        raise ValueError(f"column {spec.name!r} holds {own.problem}")
     stored = spec.convention
     proofs: Mapping[str, str] = own.proofs or {
         convention: cell

@@ -140,6 +140,24 @@ def parse(cells: pa.Array, last_year: int, date_format: str | None = None) -> np
     return readings
 
 
+def misgiving(cells: pa.Array, has_format: bool) -> str | None:
+    """Say why dates that each read well are, taken together, likely to be misread."""
+    years = set()
+    days: dict[bool, set[int]] = {False: set(), True: set()}
+    for shape, _, matrix in by_shape(cells):
+        if parts := _match(shape, _FORMS):
+            if len(parts["year"]) == 2:
+                years.update(np.unique(_field(parts, matrix, "year")).tolist())
+            larger = np.maximum(_field(parts, matrix, "day", 1), _field(parts, matrix, "month"))
+            days["either" in parts.groupdict()].update(np.unique(larger).tolist())
+    if not has_format and len(years) > 12 and 1 <= min(years) <= 3 and 29 <= max(years) <= 31:
+        return "years from 01 to 31, which may be days; give --date-format dmy, mdy or a pattern"
+    plain, either = days.values()
+    if len(plain) > 9 and len(either) > 9 and max(plain) <= 12 < min(either):
+        return "dates up to the 12th that a spreadsheet has converted, swapping day and month"
+    return None
+
+
 def parse_plain(cells: pa.Array) -> np.ndarray | None:
     """Read cells that are all ISO 8601 without a zone, quickly; else return None."""
     if (times := cast_all(cells, pa.timestamp("us"))) is None:

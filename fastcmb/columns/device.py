@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcmb.kernels.lanes import STORED_TYPES
+from fastcmb.kernels.stored import STORED_TYPES
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,8 @@ class DeviceColumn:
 
 def is_on_device(column: Any) -> bool:
     """Say whether something is a device array, or a pair of device codes and their values."""
-    return hasattr(
-        column[0] if isinstance(column, tuple) and len(column) == 2 else column,
-        "__cuda_array_interface__",
-    )
+    is_pair = isinstance(column, tuple) and len(column) == 2
+    return hasattr(column[0] if is_pair else column, "__cuda_array_interface__")
 
 
 def _columns_of(array: Any, name: str, dimensions: int) -> list[DeviceColumn]:

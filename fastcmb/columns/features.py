@@ -40,9 +40,7 @@ class Feature:
             object.__setattr__(self, "missing_bin", len(used))
             is_whole = self.cuts is None and len(self.bins or ()) == len(self.spec.categories)
             is_whole &= used == set(range(len(used))) and all(type(i) is int for i in used)
-            require(
-                is_whole, f"feature {self.name!r} needs a bin for each category, and no empty one"
-            )
+            require(is_whole, f"the bins of feature {self.name!r} do not match its categories")
 
     @classmethod
     def finest(cls, spec: ColumnSpec) -> "Feature":

@@ -33,6 +33,11 @@ class Matrix:
         return len(self.array)
 
     @property
+    def placing(self) -> tuple[Any, ...]:
+        """All that says where a cell is, and how it is stored."""
+        return self.array.dtype, self.array.strides, self.positions
+
+    @property
     def schema(self) -> pa.Schema:
         """The names and the one type of the columns."""
         kind = pa.from_numpy_dtype(self.array.dtype)
@@ -95,12 +100,10 @@ class Source:
             )
         return self.read(locate(self.names if names is None else names, wanted), list(wanted))
 
-    def table(
-        self, wanted: Sequence[str] | None = None, names: Sequence[str] | None = None
-    ) -> pa.Table:
+    def table(self, wanted: Sequence[str] | None = None) -> pa.Table:
         """Read the wanted columns (default: all) into one Arrow table."""
-        wanted = (names or self.names) if wanted is None else wanted
-        parts = [as_table(frame) for frame in self.frames(wanted, names)]
+        wanted = self.names if wanted is None else wanted
+        parts = [as_table(frame) for frame in self.frames(wanted)]
         if not parts:
             return pa.table({name: pa.nulls(0) for name in wanted})
         return parts[0] if len(parts) == 1 else join(parts)
@@ -160,9 +163,8 @@ def locate(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
         return list(range(len(names)))
     positions = {name: i for i, name in enumerate(names)}
     if absent := [name for name in wanted if name not in positions]:
-        raise ValueError(
-            f"columns absent from the data: {quote(absent, 20)}; it has {quote(names, 20)}"
-        )
+        has = quote(names, 20)
+        raise ValueError(f"columns absent from the data: {quote(absent, 20)}; it has {has}")
     if len(positions) < len(names):
         counts = Counter(names)
         if twice := dict.fromkeys(name for name in wanted if counts[name] > 1):
@@ -196,16 +198,7 @@ def open_source(data: Any) -> Source:
     if hasattr(data, "tocsr"):
         raise TypeError("sparse input is not supported: pass a dense table")
     if isinstance(data, Mapping):
-        columns = list(data.values())
-        if any(
-            isinstance(column, str | bytes) or not hasattr(column, "__len__") for column in columns
-        ):
-            raise TypeError(
-                "a dict must hold columns, not single values; use score_one for one record"
-            )
-        if len(lengths := {len(column) for column in columns}) > 1:
-            raise ValueError(f"the columns have different lengths: {quote(sorted(lengths))}")
-        return _from_columns(list(map(str, data)), max(lengths, default=0), columns.__getitem__)
+        return _from_dict(data)
     if hasattr(data, "__arrow_c_stream__") and not is_a(data, "pandas", "Series"):
         is_reader = isinstance(data, pa.RecordBatchReader)
         stream = data if is_reader else pa.RecordBatchReader.from_stream(data)
@@ -228,6 +221,15 @@ def open_source(data: Any) -> Source:
         "expected a table (Arrow, pandas, Polars, NumPy, a dict of columns or a stream of "
         f"record batches), not {type(data).__name__}"
     )
+
+
+def _from_dict(data: Mapping[Any, Any]) -> Source:
+    columns = list(data.values())
+    if any(isinstance(own, str | bytes) or not hasattr(own, "__len__") for own in columns):
+        raise TypeError("a dict must hold columns, not single values; use score_one for one record")
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise ValueError(f"the columns have different lengths: {quote(sorted(lengths))}")
+    return _from_columns(list(map(str, data)), max(lengths, default=0), columns.__getitem__)
 
 
 def _pick(frame: Frame, own: list[str], positions: list[int], names: list[str]) -> Frame:
@@ -256,12 +258,8 @@ def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Fram
 
 def is_plain_matrix(data: Any) -> bool:
     """Say whether something is a NumPy matrix that the kernels read in place."""
-    return (
-        type(data) in (np.ndarray, np.memmap)
-        and data.ndim == 2
-        and data.dtype.char in "bBhHiIlLqQfd"
-        and data.dtype.isnative
-    )
+    is_matrix = type(data) in (np.ndarray, np.memmap) and data.ndim == 2
+    return is_matrix and data.dtype.char in "bBhHiIlLqQfd" and data.dtype.isnative
 
 
 def _from_numpy(array: np.ndarray) -> Source:
@@ -278,12 +276,10 @@ def _from_numpy(array: np.ndarray) -> Source:
     array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if is_plain_matrix(array):
         return Source(names, len(array), lambda at, own: [Matrix(array, tuple(at), own)], False)
-    return Source(
-        names, len(array), _from_columns(names, len(array), array.T.__getitem__).read, False
-    )
+    return _from_columns(names, len(array), array.T.__getitem__, named=False)
 
 
-def _from_columns(names: Sequence[str], rows: int, column: Callable[[int], Any]) -> Source:
+def _from_columns(names: Sequence[str], rows: int, column: Any, named: bool = True) -> Source:
     def read(positions: list[int], wanted: list[str]) -> Iterable[Frame]:
         columns = [column(i) for i in positions]
         copied = sum(getattr(values, "dtype", None) is _OBJECT for values in columns)
@@ -294,7 +290,7 @@ def _from_columns(names: Sequence[str], rows: int, column: Callable[[int], Any])
         parts = ([own[at : at + step] for own in sliceable] for at in range(0, rows, step))
         return (_table(part, wanted, step) for part in parts)
 
-    return Source(names, rows, read)
+    return Source(names, rows, read, named)
 
 
 def _table(columns: list[Any], names: list[str], rows: int) -> pa.Table:

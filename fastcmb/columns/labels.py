@@ -2,42 +2,39 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns import storage
+from fastcmb.columns import spelling, storage
 from fastcmb.columns.arrays import decoded, to_arrow, value_type
 from fastcmb.columns.scanner import Columns, Scanner, new_epoch
 from fastcmb.columns.shapes import strings_from
 from fastcmb.columns.spec import NOMINAL, ColumnSpec
-from fastcmb.columns.spelling import (
-    FALSE_WORDS,
-    SAME_TRUTH,
-    TRUE_WORDS,
-    TYPED,
-    key_of,
-    quote,
-    spell,
-)
+from fastcmb.columns.spelling import FALSE_WORDS, TRUE_WORDS, key_of, quote, spell
 from fastcmb.kernels.tally import code_rows
 from fastcmb.kernels.vocabulary import Vocabularies
 
+_Column: TypeAlias = pa.Array | pa.ChunkedArray
+
 MOST_CLASSES = 200
 _MOST_FRACTIONS = 20  # more distinct fractional labels than this are measurements
+_TOO_MANY = (
+    "Unknown label type: y looks continuous or has too many distinct values; the limit is "
+    f"{MOST_CLASSES} classes"
+)
 
 
-def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
+def one_column(values: Any, name: str) -> _Column:
     """Read labels or weights as one Arrow column."""
     if isinstance(values, pa.Table | pa.RecordBatch) and values.num_columns == 1:
         values = values.column(0)
     elif isinstance(values, list | tuple):
         values = np.array(values, dtype=object)
-    elif len(getattr(values, "shape", ())) != 1 and not isinstance(
-        values, pa.Array | pa.ChunkedArray
-    ):
-        values = pa.chunked_array(values) if _is_arrow_column(values) else np.asarray(values)
+    elif len(getattr(values, "shape", ())) != 1 and not isinstance(values, _Column):
+        is_arrow = hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns")
+        values = pa.chunked_array(values) if is_arrow else np.asarray(values)
     if isinstance(values, np.ndarray) and values.ndim != 1:
         if values.ndim != 2 or values.shape[1] != 1 or name != "y":
             raise ValueError(f"{name} should be a 1d array, got an array of shape {values.shape}")
@@ -49,18 +46,13 @@ def one_column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     return decoded(to_arrow(values, name))
 
 
-def _is_arrow_column(values: Any) -> bool:
-    return hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns")
-
-
-def read_weights(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def read_weights(column: _Column) -> np.ndarray:
     """Return sample weights as float64, refusing any that is not a number of 0 or more."""
     try:
-        weights = np.ascontiguousarray(
-            column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        )
+        numbers = column.cast(pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    weights = np.ascontiguousarray(numbers.to_numpy(zero_copy_only=False))
     if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
         bad = weights[~((weights >= 0) & (weights < np.inf))][0]
         raise ValueError(f"sample_weight must be finite and not negative, but holds {bad}")
@@ -78,7 +70,7 @@ class Coder:
     def __len__(self) -> int:
         return self._vocabulary.sizes()[0]
 
-    def code(self, column: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, int]:
+    def code(self, column: _Column) -> tuple[np.ndarray, int]:
         """Return each row's int32 code, or -1 if it is missing, and how many are."""
         codes = np.empty(len(column), np.int32)
         frame = pa.Table.from_arrays([column], ["values"])
@@ -98,19 +90,19 @@ class LabelCoder:
         #: The label that each code stands for.
         self.labels: list[Any] = []
 
-    def code(self, column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    def code(self, column: _Column) -> np.ndarray:
         """Return each row's int32 code."""
         codes, gaps = self._coder.code(column)
         if gaps:
             raise ValueError("y has missing labels (null, NaN or blank); leave those rows out")
         if (size := len(self._coder)) > len(self.labels):
             if size >= 5 * MOST_CLASSES:
-                raise _too_many_labels()
+                raise ValueError(_TOO_MANY)
             new = self._coder.spellings().to_pylist()[len(self.labels) :]
             self.labels += map(_unspeller(column), new)
         return codes
 
-    def positions(self, column: pa.Array | pa.ChunkedArray, classes: Sequence[Any]) -> np.ndarray:
+    def positions(self, column: _Column, classes: Sequence[Any]) -> np.ndarray:
         """Return each row's position among the classes, as bytes."""
         return self.positions_of(self.code(column), classes)
 
@@ -121,7 +113,7 @@ class LabelCoder:
         return np.array(positions, np.uint8).take(codes)
 
 
-def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
+def _unspeller(column: _Column) -> Callable[[str], Any]:
     """Return the function from a label's spelling back to its value."""
     kind = value_type(column.type)
     if kind == pa.bool_():
@@ -129,36 +121,24 @@ def _unspeller(column: pa.Array | pa.ChunkedArray) -> Callable[[str], Any]:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return int if pa.types.is_integer(kind) else float
     if storage.is_text(kind):
-        return str.encode if "binary" in str(kind) else _without_mark
+        return str.encode if "binary" in str(kind) else lambda x: x.removesuffix(spelling.TYPED)
     values = column.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(kind) else column
     distinct = values.cast(value_type(values.type)).unique()
     spellings = map(spell, distinct.to_pylist())
     return dict(zip(spellings, distinct.cast(kind).to_pylist(), strict=True)).get
 
 
-def _without_mark(label: str) -> str:
-    return label.removesuffix(TYPED)
-
-
-def _too_many_labels() -> ValueError:
-    return ValueError(
-        "Unknown label type: y looks continuous or has too many distinct values; the "
-        f"limit is {MOST_CLASSES} classes"
-    )
-
-
 def label_key(label: Any) -> str:
     """Return what labels are matched on; the rule is that of categories."""
     key = key_of(spell(label))
-    return SAME_TRUTH.get(key, key)
+    return spelling.SAME_TRUTH.get(key, key)
 
 
 def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
     """Sort the labels that have weight into classes, each under its commonest spelling."""
     chosen: dict[str, Any] = {}
-    for weight, label in sorted(
-        zip(weights, labels, strict=True), key=lambda pair: (-pair[0], spell(pair[1]))
-    ):
+    pairs = zip(weights, labels, strict=True)
+    for weight, label in sorted(pairs, key=lambda pair: (-pair[0], spell(pair[1]))):
         if weight > 0:
             chosen.setdefault(label_key(label), label)
     if "" in chosen:
@@ -166,7 +146,7 @@ def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
     floats = [label for label in chosen.values() if isinstance(label, float)]
     fractions = sum(not label.is_integer() for label in floats)
     if len(chosen) > MOST_CLASSES or fractions > _MOST_FRACTIONS:
-        raise _too_many_labels()
+        raise ValueError(_TOO_MANY)
     if not np.isfinite(floats).all():
         raise ValueError("Input y contains infinity, which is not a class")
     try:
@@ -196,13 +176,12 @@ def find_class(classes: Sequence[Any], label: Any) -> int | None:
 def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -> int:
     """Choose the positive class: the one named, else yes, true or 1, else the rarest."""
     found = find_class(classes, "yes" if positive is None else positive)
-    is_letter = found is not None and label_key(classes[found]) in ("y", "t")
+    is_letter = found is not None and key_of(spell(classes[found])) in ("y", "t")
     if positive is None and is_letter and find_class(classes, "no") is None:
         found = None  # just a letter among others
     if found is None and positive is not None:
-        raise ValueError(
-            f"the positive class {positive!r} is not among the labels {quote(classes)}"
-        )
+        labels = quote(classes)
+        raise ValueError(f"the positive class {positive!r} is not among the labels {labels}")
     return len(classes) - 1 - int(np.argmin(weights[::-1])) if found is None else found
 
 

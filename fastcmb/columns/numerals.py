@@ -27,6 +27,7 @@ _NUMBER = re.compile(
     rf"(?P<after>{TYPED}|{_OUTSIDE})"
 )
 _SIGNS = re.compile(r"\+?|(-)|(\(\))")
+_NO_AMOUNT = rf"^ *(({_CURRENCY}) *-|- *({_CURRENCY})) *$"  # 0 in a spreadsheet's accounting format
 _INFINITY = r"(?i)^ *[+-]?inf(inity)? *$"
 
 
@@ -50,7 +51,9 @@ def _recipe(shape: bytes, mark: str) -> tuple[bytes, list[int], list[int], bool]
     if not (parts := _NUMBER.fullmatch(text)):
         return None
     mark = "." if parts["after"] == TYPED else mark
-    outside = re.sub("[−–]", "-", parts["before"] + parts["after"])
+    is_whole = parts["body"][-1] in MARKS  # a dash then stands for the cents, as in "100,-"
+    after = parts["after"].lstrip("-–") if is_whole else parts["after"]
+    outside = re.sub("[−–]", "-", parts["before"] + after)
     sign = _SIGNS.fullmatch(re.sub(r"[^-+()]", "", outside))
     body = _BODIES[mark].fullmatch(parts["body"])
     power = (parts["power"] or "") + "e-2" * outside.count("%")
@@ -85,6 +88,7 @@ def parse(cells: pa.Array) -> np.ndarray:
                 is_padded = is_grouped & (matrix[:, sources[0]] == ord("0"))
                 readings[side, rows] = np.where(is_padded, np.nan, values)
     if len(words := np.flatnonzero(np.isnan(readings[0]))):
+        readings[:, words[matches(cells.take(words), _NO_AMOUNT)]] = 0
         infinite = words[matches(cells.take(words), _INFINITY)]
         readings[:, infinite] = list(map(float, cells.take(infinite).to_pylist()))
     return readings

@@ -16,8 +16,8 @@ from fastcmb.columns.spelling import key_of, quote, spell
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 #: A name whose last word says that its numbers are labels.
 _CODE_NAME = re.compile(
-    r"(^|[^a-z])(?<!of[ _])((zip|post|postal|pin|area)?codes?|zip ?\d?|postal|plz|postleitzahl|cep|fips|naics|mcc)"
-    r"( ?\d)?$"
+    r"(^|[^a-z])(?<!of[ _])((zip|post|postal|pin|area)?codes?|zip ?\d?|postal|plz|postleitzahl|"
+    r"cep|fips|naics|mcc)( ?\d)?$"
 )
 
 
@@ -63,37 +63,28 @@ class FeatureOptions:
             return column if column in known else resolve_column(column, names, argument)
 
         def spelled(argument: str, mapping: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
-            return {
-                resolve(column, argument): tuple(map(spell, listed(values)))
-                for column, values in mapping.items()
-            }
+            words = (tuple(map(spell, listed(values))) for values in mapping.values())
+            return dict(zip((resolve(column, argument) for column in mapping), words, strict=True))
 
         if not isinstance(estimator.ordinal, Mapping | None):
             raise TypeError("ordinal must map each column to its levels, lowest first")
         ordinal = spelled("ordinal", estimator.ordinal or {})
         for name, levels in ordinal.items():
             if len({key_of(level, exact) for level in levels} - {""}) < max(len(levels), 1):
-                raise ValueError(
-                    f"the ordinal levels of {name!r} must be distinct and not blank: "
-                    f"{quote(levels)}"
-                )
+                problem = f"the ordinal levels of {name!r} must be distinct and not blank"
+                raise ValueError(f"{problem}: {quote(levels)}")
         nominal = frozenset(resolve(column, "nominal") for column in listed(estimator.nominal))
         numeric = frozenset(resolve(column, "numeric") for column in listed(estimator.numeric))
         if twice := nominal & numeric | (nominal | numeric) & set(ordinal):
             raise ValueError(f"columns declared as more than one kind: {quote(sorted(twice))}")
         if not isinstance(missing, Mapping):
             missing = dict.fromkeys(names, words) if (words := listed(missing)) else {}
-        monotone = getattr(estimator, "monotone", None)
-        ordered = (
-            {resolve(column, "monotone") for column in monotone}
-            if isinstance(monotone, Mapping)
-            else set()
-        )
-        numeric |= {name for name in ordered - nominal - set(ordinal) if is_named_as_code(name)}
+        if isinstance(monotone := getattr(estimator, "monotone", None), Mapping):
+            ordered = {resolve(column, "monotone") for column in monotone} - nominal - set(ordinal)
+            numeric |= set(filter(is_named_as_code, ordered))
+        conventions = estimator.decimal, estimator.date_format
         missing = spelled("missing_values", missing)
-        return cls(
-            ordinal, nominal, numeric, missing, exact, estimator.decimal, estimator.date_format
-        )
+        return cls(ordinal, nominal, numeric, missing, exact, *conventions)
 
     @property
     def names(self) -> set[str]:
@@ -101,7 +92,7 @@ class FeatureOptions:
         return {*self.ordinal, *self.nominal, *self.numeric}
 
     def first_spec(self, name: str, kind: pa.DataType) -> ColumnSpec:
-        """Say how the training pass reads a column: as numbers, or as categories yet to be found."""
+        """Say how the training pass reads a column: as numbers, or as categories yet unknown."""
         kind = value_type(kind)
         unit = storage.unit_of(kind)
         is_declared = name in self.ordinal or name in self.nominal
@@ -122,6 +113,5 @@ class FeatureOptions:
 
 def is_named_as_code(name: str) -> bool:
     """Say whether a column's name calls its values codes, as ``zip`` and ``BranchCode`` do."""
-    return bool(
-        _CODE_NAME.search((name if name.islower() else _HUMP.sub(" ", name).lower()).strip())
-    )
+    words = name if name.islower() else _HUMP.sub(" ", name).lower()
+    return bool(_CODE_NAME.search(words.strip()))

@@ -57,17 +57,13 @@ class Columns:
 
     def __init__(self, specs: Sequence[ColumnSpec]) -> None:
         self.specs = specs
-        self.sentinels = {
-            j: np.array(spec.sentinels) for j, spec in enumerate(specs) if spec.missing
-        }
+        self.sentinels = {j: np.array(own.sentinels) for j, own in enumerate(specs) if own.missing}
         self._recent: list[tuple[Any, Storage]] = []
 
     def storage_of(self, frame: Frame) -> Storage:
         """Describe a frame that holds just the columns, in order."""
         is_matrix = isinstance(frame, Matrix)
-        key = (
-            (frame.array.dtype, frame.array.strides, frame.positions) if is_matrix else frame.schema
-        )
+        key = frame.placing if is_matrix else frame.schema
         for known, found in self._recent:
             if type(known) is type(key) and known == key:
                 return found
@@ -82,9 +78,7 @@ class Columns:
         return found
 
     def _describe(self, schema: pa.Schema) -> Storage:
-        described = list(
-            itertools.starmap(storage.describe, zip(self.specs, schema.types, strict=True))
-        )
+        described = list(map(storage.describe, self.specs, schema.types))
         records = np.zeros((len(described), 2), COLUMN)
         if awkward := [j for j, fields in enumerate(described) if fields is None]:
             return Storage(records, awkward, bool(storage.text_columns(self.specs, schema)))

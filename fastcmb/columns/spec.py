@@ -18,6 +18,7 @@ DURATION = "duration"
 
 #: Text that is missing wherever it is not a known category.
 GAPS = ("", *GAP_WORDS, NONE, *ERRORS)
+_GAP_FORMS = (*GAPS, *map(str.upper, GAPS), *map(str.title, GAPS), "NaN", "NaT")
 
 
 def require(condition: Any, problem: str) -> None:
@@ -100,17 +101,11 @@ class ColumnSpec:
         if self.ascii_only:  # it has no second look at a key
             others += [(key + spelling.TYPED, code) for key, code in codes.items() if "." in key]
         else:
-            numbered = [
-                (key, code) for key, code in codes.items() if key[:1].isdigit() or key[:1] == "-"
-            ]
-            others += [
-                (new, code) for key, code in numbered for new in spelling.other_writings(key)
-            ]
-            others += [(repr(number), missing) for number in self.sentinels]
-            others += [
-                (form, missing) for word in GAPS for form in (word, word.upper(), word.title())
-            ]
-            others += [(word, missing) for word in ("NaN", "NaT")]
+            for key, code in codes.items():
+                if key[:1].isdigit() or key[:1] == "-":
+                    others += [(new, code) for new in spelling.other_writings(key)]
+            others += spelling.truths(self.keys)
+            others += [(word, missing) for word in (*map(repr, self.sentinels), *_GAP_FORMS)]
         for alias, code in others:
             codes.setdefault(alias if self.ascii_only else self.key_of(alias), code)
         return codes
@@ -151,11 +146,9 @@ class ColumnSpec:
         written = [word for word, number in zip(self.missing, plain, strict=True) if number is None]
         if any(map(str.isdigit, "".join(written))):
             first, second = self.parse(pa.array(written))
-            known = (first == second) | np.isnan(first + second)
-            numbers |= set(
-                np.fmax(first, second)[known & ~np.isnan(np.fmax(first, second))].tolist()
-            )
-        fractions = [
-            number for number in numbers if not 2**24 < abs(number) < 2**63 and abs(number) < 3e38
-        ]
-        return sorted(numbers | set(np.float32(fractions).tolist() * (not self.unit)))
+            is_sure = (first == second) | (np.isnan(first) != np.isnan(second))
+            numbers.update(np.fmax(first, second)[is_sure].tolist())
+        if not self.unit:  # a large integer's neighbours would round to the same float32
+            narrow = [own for own in numbers if abs(own) <= 2**24 or 2**63 <= abs(own) < 3e38]
+            numbers.update(np.array(narrow, np.float32).tolist())
+        return sorted(numbers)

@@ -16,7 +16,7 @@ import numpy as np
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
 #: Where both spellings occur, they are one value.
-SAME_TRUTH = {"true": "yes", "false": "no"}
+SAME_TRUTH = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
 
 #: The keys of what programs write for a missing value. A column may have one as a category.
 GAP_WORDS = ("na", "n/a", "nan", "null", "nat", "<na>", "\\n")
@@ -62,9 +62,8 @@ def spell(value: Any) -> str:
 def spell_cell(value: Any) -> str:
     """Spell a value of a column that mixes types, marking a number with a point as `TYPED`."""
     text = spell(value)
-    return (
-        text + TYPED if isinstance(value, float | np.floating | Decimal) and "." in text else text
-    )
+    has_point = isinstance(value, float | np.floating | Decimal) and "." in text
+    return text + TYPED if has_point else text
 
 
 def _fold(text: str, exact: bool) -> str:
@@ -137,6 +136,14 @@ def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
         yield plain, keys[key]
         if "." not in plain:
             yield f"{plain}.0", keys[key]
+
+
+def truths(keys: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Yield every word for true and for false with its position, if the keys are one of each."""
+    sides = [(key.lower() in TRUE_WORDS) - (key.lower() in FALSE_WORDS) for key in keys[:3]]
+    if sorted(sides) == [-1, 1]:
+        yield from ((word, sides.index(1)) for word in TRUE_WORDS)
+        yield from ((word, sides.index(-1)) for word in FALSE_WORDS)
 
 
 def other_writings(key: str) -> Iterator[str]:

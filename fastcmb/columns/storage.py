@@ -9,8 +9,8 @@ import pyarrow as pa
 from fastcmb.columns.arrays import decoded, value_type
 from fastcmb.columns.spec import DURATION, TIMESTAMP, ColumnSpec
 from fastcmb.columns.spelling import spell
-from fastcmb.kernels import codes, cursor, numbers, spellings
-from fastcmb.kernels.lanes import STORED_TYPES
+from fastcmb.kernels import codes, numbers, spellings, stored
+from fastcmb.kernels.stored import STORED_TYPES
 
 HOLDS = {None: "numbers", TIMESTAMP: "dates or timestamps", DURATION: "times or durations"}
 
@@ -18,12 +18,12 @@ _UNTYPED = b"fastcmb.separator"
 # Types go by their ids, which are far quicker to compare.
 _NUMBERS = {pa.type_for_alias(name).id: code for code, name in enumerate(STORED_TYPES)}
 _TEXTS = {
-    pa.string().id: cursor.STRING,
-    pa.large_string().id: cursor.LARGE_STRING,
-    pa.string_view().id: cursor.STRING_VIEW,
+    pa.string().id: stored.STRING,
+    pa.large_string().id: stored.LARGE_STRING,
+    pa.string_view().id: stored.STRING_VIEW,
 }
 _BINARIES = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1))}
-_OTHERS = {pa.null().id: cursor.NULL, pa.bool_().id: cursor.BOOL}
+_OTHERS = {pa.null().id: stored.NULL, pa.bool_().id: stored.BOOL}
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1.0}
 _EXACT_DIGITS = 15  # a decimal this short is one exact division away from its float
 
@@ -91,9 +91,8 @@ def describe(spec: ColumnSpec, kind: pa.DataType) -> dict[str, Any] | None:
     if is_text(kind) or value_type(kind) != kind:
         return None
     if unit_of(kind) != spec.unit:
-        raise TypeError(
-            f"column {spec.name!r} has the type {kind}, but should hold {HOLDS[spec.unit]}"
-        )
+        expected = HOLDS[spec.unit]
+        raise TypeError(f"column {spec.name!r} has the type {kind}, but should hold {expected}")
     if pa.types.is_decimal(kind) and 0 <= kind.scale <= kind.precision <= _EXACT_DIGITS:
         scale = {"divisor": 10**kind.scale}
     elif pa.types.is_date(kind):
@@ -106,9 +105,9 @@ def describe(spec: ColumnSpec, kind: pa.DataType) -> dict[str, Any] | None:
     return _fixed_width(integer, kind, numbers.open_scaled) | scale
 
 
-def _fixed_width(stored: int, kind: pa.DataType, step: Any) -> dict[str, Any]:
+def _fixed_width(code: int, kind: pa.DataType, step: Any) -> dict[str, Any]:
     stride = kind.byte_width
-    return {"read": step.address, "stored": stored, "stride": stride, "width": min(stride, 8)}
+    return {"read": step.address, "stored": code, "stride": stride, "width": min(stride, 8)}
 
 
 def convert(spec: ColumnSpec, column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

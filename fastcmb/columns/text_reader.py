@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import conventions, storage
@@ -22,10 +21,8 @@ Piece = tuple[pa.Array, Parsed, pa.Array | None]
 def _parse(spec: ColumnSpec, cells: pa.Array, is_plain: bool = True) -> Piece:
     if pa.types.is_dictionary(cells.type):  # an entry that no row uses proves nothing
         used = cells.indices.dictionary_encode()
-        cells = pa.DictionaryArray.from_arrays(
-            used.indices,
-            storage.as_text(spec, cells.dictionary).take(used.dictionary).fill_null(""),
-        )
+        entries = storage.as_text(spec, cells.dictionary).take(used.dictionary).fill_null("")
+        cells = pa.DictionaryArray.from_arrays(used.indices, entries)
     else:
         cells = storage.as_text(spec, cells)
         if is_plain and (parsed := conventions.parse_plain(spec, cells)):
@@ -48,10 +45,9 @@ class TextReader:
         self._lock = threading.Lock()
 
     def read(self, frame: Frame, n_jobs: int | None = 1) -> Frame:
-        """Convert a frame that holds the columns in order, where it has text in place of numbers."""
-        if not isinstance(frame, pa.Table | pa.RecordBatch):
-            return frame
-        texts = storage.text_columns(self._specs, frame.schema)
+        """Convert the text in place of numbers, in a frame that holds the columns in order."""
+        is_arrow = isinstance(frame, pa.Table | pa.RecordBatch)
+        texts = storage.text_columns(self._specs, frame.schema) if is_arrow else []
         if not texts:
             return frame
         tasks = [
@@ -76,16 +72,14 @@ class TextReader:
             chunks[j].append(values if indices is None else values.take(indices))
         columns = list(frame.columns)
         for j, own in chunks.items():
-            columns[j] = pa.chunked_array(
-                own, storage.as_unit(np.zeros(0), self._specs[j].unit).type
-            )
+            columns[j] = pa.chunked_array(own or [pa.nulls(0)])
         return pa.table(columns, frame.schema.names)
 
     def _settle(self, schema: pa.Schema) -> dict[int, str | None]:
         """Return the convention of each column that has a cell in doubt."""
         everyone = [(self._specs[j], evidence) for j, evidence in self._evidence.items()]
         for j, own in self._evidence.items():
-            if own.doubt:
+            if own.doubt or own.problem:
                 spec = self._specs[j]
                 separator = storage.separator_of(schema.field(j))
                 convention = conventions.settle(spec, own, everyone, separator)

@@ -19,7 +19,7 @@ def _batch_rows(columns: Sequence[int]) -> int:
 
 
 def _plain(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Decode run ends and pandas' periods, which Arrow knows as such only once pandas has said so."""
+    """Decode run ends, and pandas' periods, which Arrow knows only once pandas has said so."""
     for j, field in enumerate(batch.schema):
         about = field.metadata or {}
         if about.get(b"ARROW:extension:name") == b"pandas.period" and field.type == pa.int64():
@@ -50,9 +50,8 @@ class ParquetFile(OpenFile):
     ) -> Iterator[pa.RecordBatch]:
         """Read only these columns, of some row groups on this thread or of all on Arrow's."""
         names = [self.names[i] for i in positions]
-        file = self._open(
-            read_dictionary=self._repetitive(names), buffer_size=0 if groups else 1 << 20
-        )
+        buffered = 0 if groups else 1 << 20
+        file = self._open(read_dictionary=self._repetitive(names), buffer_size=buffered)
         for group in groups or range(file.num_row_groups):
             size = _batch_rows(positions)
             for batch in file.iter_batches(size, [group], names, use_threads=not groups):

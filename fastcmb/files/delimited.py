@@ -6,6 +6,7 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -45,10 +46,9 @@ def _split(text: str, separator: str, most: int | None = None) -> tuple[list[lis
         reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
         for row in itertools.islice(reader, most):
             rows.append(row)
-            starts.append(
-                starts[-1]
-                + len(text[done : (done := stream.tell())].encode(errors="surrogateescape"))
-            )
+            line = text[done : stream.tell()]
+            done += len(line)
+            starts.append(starts[-1] + len(line.encode(errors="surrogateescape")))
     return rows, starts
 
 
@@ -75,13 +75,10 @@ class DelimitedFile(OpenFile):
     ) -> None:
         self._encoding = options.encoding
         try:
-            is_utf8 = codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
-            self._stream = (
-                stream
-                if is_utf8
-                else pa.transcoding_input_stream(pa.input_stream(stream), options.encoding, "utf-8")
-            )
-            head = self._stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+            if codecs.lookup(options.encoding).name not in ("utf-8", "utf-8-sig"):
+                encoded = pa.input_stream(stream)
+                stream = pa.transcoding_input_stream(encoded, options.encoding, "utf-8")
+            head = stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
             text = codecs.getincrementaldecoder("utf-8")().decode(head)
         except LookupError:
             raise ValueError(f"unknown encoding {options.encoding!r}") from None
@@ -99,14 +96,16 @@ class DelimitedFile(OpenFile):
         self._margins = margins = Margins(rows, wanted, options, note)
         self.names = margins.names
         self.is_headless = margins.is_headless
+        opening = re.compile(re.escape(self.separator.encode()) + rb' +"[^"]')
+        spans = list(itertools.pairwise(starts[margins.start :]))
+        if len(spans) > 2 and all(opening.search(head, *span) for span in spans):
+            raise ValueError("it has spaces before the quotes that open its cells; remove them")
+        self._stream = stream
         self._rest = head[starts[margins.start] :]
         self._done = margins.start
         self._rows_are_lines = True
-        if (
-            len(self.names) == 1
-            and named_columns(self.names, wanted) < len(set(wanted))
-            and not self.is_headless
-        ):
+        lacks_columns = named_columns(self.names, wanted) < len(set(wanted))
+        if len(self.names) == 1 and lacks_columns and not self.is_headless:
             raise ValueError(
                 f"its header reads as the one column {self.names[0][:60]!r}; name the "
                 "separator with --separator"
@@ -118,11 +117,8 @@ class DelimitedFile(OpenFile):
         """Allow for separators that end the header alone, or every row but the header."""
         widths = collections.Counter(map(len, rows)).most_common(1)
         width = widths[0][0] if widths else len(self.names)
-        surplus = [
-            self.names[width:],
-            *(row[len(self.names) :] for row in rows if len(row) == width),
-        ]
-        if not any(cell.strip() for cells in surplus for cell in cells):
+        surplus = [row[len(self.names) :] for row in rows if len(row) == width]
+        if not any(map(str.strip, itertools.chain(self.names[width:], *surplus))):
             self.names[:] = (self.names + [""] * width)[:width]
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
@@ -130,9 +126,7 @@ class DelimitedFile(OpenFile):
         names = list(map(str, range(len(self.names))))
         types = dict.fromkeys(names, pa.binary()) | {names[i]: pa.string() for i in positions}
         self._schema = pa.schema(types)
-        self._conversion = ConvertOptions(
-            column_types=types, null_values=[""], strings_can_be_null=True
-        )
+        self._types = ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
         size = min(max(_BLOCK_BYTES, _COLUMN_BYTES * len(names)), _MOST_BYTES)
         text = self._rest
         try:
@@ -161,9 +155,8 @@ class DelimitedFile(OpenFile):
             n_lines = np.count_nonzero(np.frombuffer(text, np.uint8, end) == ord("\n"))
             last = table and table.columns[-1][-1].cast(pa.binary()).as_py()
             is_whole = table is not None and len(table) == n_lines and b"\n" not in (last or b"")
-            self._rows_are_lines = (
-                is_whole and limit - end <= _BLOCK_BYTES and (end > 0 or limit < len(text))
-            )
+            is_short = limit - end <= _BLOCK_BYTES and (end > 0 or limit < len(text))
+            self._rows_are_lines = is_whole and is_short
         if table is None or not self._rows_are_lines:
             end = self._follow_quotes(text, limit)
             table = self._parse(text, end)
@@ -193,24 +186,21 @@ class DelimitedFile(OpenFile):
             return self._schema.empty_table()
         ragged = []
 
-        def judge(row: Any) -> str:
+        def on_ragged(row: Any) -> str:
             if not row.text.replace(self.separator, "").strip():
                 return "skip"
             ragged.append(row)
             return "error"
 
         reading = ReadCsv(use_threads=False, block_size=end + 1, column_names=self._schema.names)
-        parsing = ParseOptions(
-            delimiter=self.separator, ignore_empty_lines=False, invalid_row_handler=judge
-        )
+        parsing = ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
+        parsing.invalid_row_handler = on_ragged
         source = pa.BufferReader(pa.py_buffer(text)[:end])
         try:
-            table = read_csv(source, reading, parsing, self._conversion)
+            table = read_csv(source, reading, parsing, self._types)
         except pa.ArrowInvalid as error:
-            if ragged:
-                raise self._ragged(
-                    ragged[0].number, ragged[0].actual_columns, ragged[0].text
-                ) from None
+            for row in ragged:
+                raise self._ragged(row.number, row.actual_columns, row.text) from None
             raise _wrong_encoding(self._encoding) if "UTF8" in str(error) else error from None
         for j in range(self._named, table.num_columns):
             if (row := pc.index(pc.match_substring_regex(table[j], r"\S"), True).as_py()) >= 0:

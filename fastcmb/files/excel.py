@@ -28,11 +28,11 @@ class ExcelFile(OpenFile):
         try:
             book = python_calamine.CalamineWorkbook.from_filelike(stream)
             if options.sheet is not None and options.sheet not in book.sheet_names:
-                raise ValueError(
-                    f"it has no sheet {options.sheet!r}, only {quote(book.sheet_names)}"
-                )
+                known = quote(book.sheet_names)
+                raise ValueError(f"it has no sheet {options.sheet!r}, only {known}")
             names = [name for name in book.sheet_names if options.sheet in (None, name)]
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            sheets = [sheet for sheet in loaded if sheet.height]
         except python_calamine.CalamineError as error:
             raise ValueError(
                 f"it is not a workbook ({error}). If it is text under that name, as many exports "
@@ -62,9 +62,7 @@ class ExcelFile(OpenFile):
             end = len(part) - (_TAIL_ROWS if more else self._margins.footer_length(part))
             if own := part[: max(end, 0)]:
                 columns = ([cell or None for cell in cells] for cells in zip(*own, strict=True))
-                yield pa.record_batch(
-                    [pa.array(cells, pa.string()) for cells in columns], self.names
-                )
+                yield pa.record_batch([pa.array(own, pa.string()) for own in columns], self.names)
             part = part[len(own) :] + more if more else []
 
 

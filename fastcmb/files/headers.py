@@ -14,9 +14,8 @@ def match(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
     exact = set(header)
     taken = set(wanted)
     loose = {_folded(name): name for name in wanted if name not in exact}
-    return locate(
-        [name if name in taken else loose.get(_folded(name), name) for name in header], wanted
-    )
+    names = [name if name in taken else loose.get(_folded(name), name) for name in header]
+    return locate(names, wanted)
 
 
 def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:

@@ -96,19 +96,13 @@ class Margins:
         self.sample = [rows[i] for i in own]
         like, unlike, _ = _likeness(self.names, self.sample)
         self.is_headless = like > unlike
-        if (
-            options.columns
-            and len(own) > _FEWEST_ROWS
-            and named_columns(rows[own[0]], self.names) > 1
-        ):
-            raise ValueError("it has a header of its own, so its columns need no names")
         if len(own) > _FEWEST_ROWS:
+            if options.columns and named_columns(self.sample[0], self.names) > 1:
+                raise ValueError("it has a header of its own, so its columns need no names")
             like, unlike, is_over_digits = _likeness(self.sample[0], self.sample[1:])
             if is_over_digits and unlike > 1 and not like:
-                note(
-                    f"skipped row {own[0] + 1}, which describes the columns: {quote(_filled(self.sample[0]), 3)}"
-                )
-                del own[0], self.sample[0]
+                cells = quote(_filled(self.sample.pop(0)), 3)
+                note(f"skipped row {own.pop(0) + 1}, which describes the columns: {cells}")
         first = own[0] if own else len(rows)
         if any(_filled(row) and _is_empty(row) for row in rows[self.start : first]):
             note("skipped a row of dashes under the header")
@@ -116,20 +110,21 @@ class Margins:
 
     def _is_note(self, row: Row, shapes: set[bytes]) -> bool:
         """Say whether a row is words unlike the first column's, and at most one cell more."""
-        is_short = len(_filled(row)) <= 1 + (len(row) != len(self.names))
+        may_have_two = len(row) != len(self.names) or row[0].strip().endswith(":")
+        is_short = len(_filled(row)) <= 1 + may_have_two
         return is_short and any(map(str.isalpha, row[0])) and _shape(row[0]) not in shapes
 
     def footer_length(self, tail: Sequence[Row]) -> int:
         """Count the rows at the end that are not the table's.
 
         They are a cell or two of words unlike the first column's. They follow an empty row, or
-        are phrases where that column has none.
+        are phrases where that column has none, or that column has just a few patterns of digits.
         """
-        firsts = [
-            row[0].strip() for row in self.sample if len(_filled(row)) > 1 + (len(self.names) > 2)
-        ]
+        fewest = min(len(self.names), 3)
+        firsts = [row[0].strip() for row in self.sample if len(_filled(row)) >= max(fewest, 2)]
         shapes = set(map(_shape, firsts))
         has_phrases = any(" " in cell for cell in firsts)
+        is_regular = 4 * len(shapes) <= len(firsts) and all(b"9" in shape for shape in shapes)
         length = notes = 0
         for n, row in enumerate(reversed(tail), 1):
             cells = _filled(row)
@@ -141,8 +136,9 @@ class Margins:
                 length = n
             elif not firsts or not self._is_note(row, shapes):
                 break
-            elif length == n - 1 and " " in cells[0] and not has_phrases:
-                length = n
+            elif length == n - 1:
+                is_phrase = " " in cells[0] and not has_phrases
+                length += is_phrase or (is_regular and len(cells) == 1)
         if lines := [" ".join(_filled(row)) for row in tail[len(tail) - length :] if _filled(row)]:
             self._note(f"skipped a footer of {len(lines)} rows: {quote(lines, 3)}")
         return length

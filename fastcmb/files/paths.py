@@ -9,6 +9,8 @@ import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 
+AnyPath = str | os.PathLike[str]
+
 COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "lz4": "lz4", "bz2": None, "xz": None, "zip": None}
 _FORMATS = {
     **dict.fromkeys(("csv", "txt"), "csv"),
@@ -18,11 +20,7 @@ _FORMATS = {
     "arrows": "arrows",
     **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
 }
-_TABLE_LOGS = {
-    "a Delta": "_delta_log",
-    "an Iceberg": "metadata/*.metadata.json",
-    "a Hudi": ".hoodie",
-}
+_LOGS = {"a Delta": "_delta_log", "an Iceberg": "metadata/*.metadata.json", "a Hudi": ".hoodie"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,26 +31,23 @@ def format_of(name: str) -> tuple[str | None, str | None]:
     return _FORMATS.get(endings[-1]) if endings else None, compression
 
 
-def files_of(path: str | os.PathLike[str]) -> list[str]:
+def files_of(path: AnyPath) -> list[str]:
     """List the files that a path stands for, in name order; ``-`` is standard input."""
     path = os.fspath(path)
     if path == "-" or (os.path.exists(path) and not os.path.isdir(path)):
         return [path]
     files = []
-    pattern = Path(path).parts
+    asked = list(filter(_is_hidden, Path(path).parts))  # the path itself spells these out
     for found in map(Path, [path] if os.path.isdir(path) else glob.glob(path, recursive=True)):
         for file in found.rglob("*") if found.is_dir() else [found]:
-            # What the path itself spells out with a leading mark was asked for.
-            hidden = [part for part in file.parts if _is_hidden(part)]
-            asked = [own for own in pattern if _is_hidden(own)]
-            if not file.is_dir() and all(
-                part in asked or any(fnmatch.fnmatch(part, own) for own in asked) for part in hidden
-            ):
+            hidden = [part for part in file.parts if _is_hidden(part) and part not in asked]
+            is_asked = all(any(fnmatch.fnmatch(part, own) for own in asked) for part in hidden)
+            if is_asked and not file.is_dir():
                 files.append(str(file))
     if not files:
         raise FileNotFoundError(f"no data file at {path!r}")
     for folder in {parent for file in files for parent in Path(file).absolute().parents}:
-        for kind, log in _TABLE_LOGS.items():
+        for kind, log in _LOGS.items():
             if any(folder.glob(log)):
                 raise ValueError(
                     f"{str(folder)!r} is {kind} table, whose files include rows that were removed; "
@@ -82,27 +77,19 @@ def _matches(path: Path, pattern: str) -> bool:
     return path.match(pattern)
 
 
-def refuse_overwrite(
-    output: str | os.PathLike[str], inputs: Sequence[str | os.PathLike[str]]
-) -> None:
+def refuse_overwrite(output: AnyPath, inputs: Sequence[AnyPath]) -> None:
     """Refuse an output that is an input, or that the same job would read as one next time."""
     if output == "-":
         return
     target = Path(output).resolve()
+    about = f"the output {os.fspath(output)!r}"
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {os.fspath(output)!r}: its folder does not exist")
     for source in inputs:
         files = [sys.stdin.fileno() if file == "-" else file for file in files_of(source)]
-        if target.is_file() and any(
-            os.path.samestat(target.stat(), os.stat(file)) for file in files
-        ):
-            raise ValueError(
-                f"the output {os.fspath(output)!r} is also an input; choose another path"
-            )
+        if target.is_file() and any(os.path.samestat(target.stat(), os.stat(f)) for f in files):
+            raise ValueError(f"{about} is also an input; choose another path")
         pattern = Path(source).resolve()
-        if pattern in target.parents or (
-            not pattern.exists() and source != "-" and _matches(target, str(pattern))
-        ):
-            raise ValueError(
-                f"the output {os.fspath(output)!r} lies among the input files; choose another path"
-            )
+        is_glob = not pattern.exists() and source != "-"
+        if pattern in target.parents or (is_glob and _matches(target, str(pattern))):
+            raise ValueError(f"{about} lies among the input files; choose another path")

@@ -19,21 +19,12 @@ from fastcmb.columns.spelling import TYPED, quote
 from fastcmb.files import headers
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
-from fastcmb.files.paths import COMPRESSIONS, files_of, format_of, partitions_of
+from fastcmb.files.paths import COMPRESSIONS, AnyPath, files_of, format_of, partitions_of
 from fastcmb.files.rows import without_fillers, without_totals
 
 Batch = tuple[pa.RecordBatch, pa.RecordBatch]
 
-
-_FAILURES = (
-    ValueError,
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    pa.ArrowException,
-)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 def _is_pipe(file: str) -> bool:
@@ -74,10 +65,7 @@ class DataFile:
     """
 
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        wanted: Sequence[str],
-        options: ReadOptions | None = None,
+        self, path: AnyPath, wanted: Sequence[str], options: ReadOptions | None = None
     ) -> None:
         self.files = files_of(path)
         self._wanted = wanted
@@ -111,20 +99,15 @@ class DataFile:
         widest = self._widest(keep)
         for file in self.files:
             with self._naming(file):
-                opened = (
-                    self._first if file == self.files[0] else self._open(file, self.notes.append)
-                )
+                is_first = file == self.files[0]
+                opened = self._first if is_first else self._open(file, self.notes.append)
                 names = self._names(opened, file)
-                positions = {
-                    name: at
-                    for wanted in (keep, used)
-                    for name, at in zip(wanted, headers.match(names, wanted), strict=True)
-                }
+                wanted = [*keep, *used]
+                found = headers.match(names, keep) + headers.match(names, used)
+            positions = dict(zip(wanted, found, strict=True))
             stored = {name: at for name, at in positions.items() if at < len(opened.names)}
-            partitions = partitions_of(file, self._path)
-            constants = {
-                name: partitions[names[at]] for name, at in positions.items() if name not in stored
-            }
+            folders = partitions_of(file, self._path)
+            constants = {key: folders[names[positions[key]]] for key in wanted if key not in stored}
             for batches in opened.parts(list(stored.values())):
                 columns = self._columns(opened, file, batches, stored, constants)
                 yield self._paired(opened, columns, constants, used, keep, widest)
@@ -135,14 +118,13 @@ class DataFile:
             yield from part
 
     def _widest(self, keep: Sequence[str]) -> dict[str, pa.DataType]:
-        """Return the type that holds every file's values, for each kept column where they differ."""
+        """Return a type that holds every file's values, for kept columns where they differ."""
         kinds: dict[str, set[pa.DataType]] = {name: set() for name in keep}
         for file in self.files if keep and len(self.files) > 1 and not self.untyped else ():
             with self._naming(file):
                 opened = self._open(file, lambda _: None)
-                for name, at in zip(
-                    keep, headers.match(self._names(opened, file), keep), strict=True
-                ):
+                positions = headers.match(self._names(opened, file), keep)
+                for name, at in zip(keep, positions, strict=True):
                     if opened.separator is None and at < len(opened.names):
                         kinds[name].add(value_type(opened.schema.types[at]))
         widest = {}
@@ -171,9 +153,8 @@ class DataFile:
             for batch in itertools.chain([next(batches, empty)], batches):
                 batch = batch.rename_columns(list(stored)) if stored else batch
                 for name, value in constants.items():
-                    batch = batch.append_column(
-                        name, pa.repeat(pa.scalar(value, pa.string()), len(batch))
-                    )
+                    column = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                    batch = batch.append_column(name, column)
                 yield batch
 
     def _customers(
@@ -213,9 +194,8 @@ class DataFile:
             kept = batch.select(keep)
             for j, name in enumerate(keep):
                 if opened.separator == "":
-                    kept = kept.set_column(
-                        j, name, pa.compute.replace_substring(kept[j], TYPED, "")
-                    )
+                    unmarked = pa.compute.replace_substring(kept[j], TYPED, "")
+                    kept = kept.set_column(j, name, unmarked)
                 elif name in widest:
                     kept = kept.set_column(j, name, kept[j].cast(widest[name]))
             yield features, kept
@@ -254,5 +234,5 @@ class DataFile:
     def _naming(self, file: str) -> Iterator[None]:
         try:
             yield
-        except _FAILURES as error:
+        except (ValueError, OSError, *_DAMAGE) as error:
             raise ValueError(f"{'standard input' if file == '-' else file}: {error}") from None

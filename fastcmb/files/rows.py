@@ -1,5 +1,6 @@
-"""Drop the rows among a text file's own that are no customers: fillers, and a last row of totals."""
+"""Drop the rows of a text file that are no customers: fillers, and last rows of totals."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -8,10 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastcmb.columns import numerals
-from fastcmb.columns.shapes import bytes_of, cast_all
+from fastcmb.columns.shapes import bytes_of
 from fastcmb.columns.spelling import quote
 
+_BLANKS = {"", "-"}
 _TOTAL = re.compile(r"(?i)tota+l|\bsum|gesamt|somme|toplam|razem|итог|всего|合计|合計|总计")
+_STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min(imum)?|max(imum)?):?")
+_MOST_TOTALS = 6
 
 
 def without_fillers(batch: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
@@ -36,16 +40,6 @@ def without_fillers(batch: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBa
     return batch.filter(keep)
 
 
-def _numbers(column: pa.Array) -> np.ndarray:
-    """Return a text column's ``2 x cells`` numbers, by either decimal mark."""
-    cells = column.drop_null().view(pa.string())
-    return (
-        numerals.parse(cells)
-        if cast_all(column.drop_null().view(pa.binary()), pa.string())
-        else np.zeros((2, 0))
-    )
-
-
 class _Sums:
     """Some columns' sums by either decimal mark, and how many numbers other than 0 each has."""
 
@@ -55,9 +49,43 @@ class _Sums:
 
     def add(self, batch: pa.RecordBatch, positions: Iterable[int]) -> None:
         for j in positions:
-            numbers = np.nan_to_num(_numbers(batch.column(j)))
+            numbers = np.nan_to_num(numerals.parse(batch.column(j).drop_null().view(pa.string())))
             self.sums[j] += numbers.sum(1)
             self.counts[j] += np.count_nonzero(numbers.any(0))
+
+
+class _Row:
+    """A row's cells, its numbers by either decimal mark, and its other words."""
+
+    def __init__(self, batch: pa.RecordBatch, index: int) -> None:
+        raw = (column[index].cast(pa.binary()).as_py() or b"" for column in batch.columns)
+        self.cells: list[str] = [cell.decode(errors="replace").strip() for cell in raw]
+        self.numbers = numerals.parse(pa.array(self.cells, pa.string())).T
+        self.has_number = ~np.isnan(self.numbers).all(1)
+        self.words = set(itertools.compress(self.cells, ~self.has_number)) - _BLANKS
+        self.is_named = any(map(_TOTAL.search, self.words))
+
+    def is_labelled(self) -> bool:
+        """Say whether its words all name a total or another statistic."""
+        labels = (_TOTAL.search(word) or _STATISTIC.fullmatch(word) for word in self.words)
+        return bool(self.words) and all(labels)
+
+    def equals(self, sums: np.ndarray, counts: np.ndarray) -> bool:
+        """Say whether its numbers are these sums; spreadsheets round what they show."""
+        tolerance = np.maximum(1e-4 * np.abs(self.numbers), 0.5 * self.is_named)
+        is_sum = np.any(np.abs(sums - self.numbers) <= tolerance, axis=1)
+        is_telling = (is_sum & (counts > 2)).any()
+        return bool(is_telling and (self.is_named or is_sum[self.has_number].all()))
+
+
+def _candidates(first: pa.RecordBatch, last: pa.RecordBatch) -> list[_Row]:
+    """Return the last rows that are labelled as statistics, or a last one with unusual gaps."""
+    rows = (_Row(last, -i) for i in range(1, min(len(last), _MOST_TOTALS) + 1))
+    if labelled := list(itertools.takewhile(_Row.is_labelled, rows)):
+        return labelled
+    row = _Row(last, -1)
+    gaps = (first.column(j) for j, cell in enumerate(row.cells) if cell in _BLANKS)
+    return [row] if len(row.words) <= 1 and any(not own[:-1].null_count for own in gaps) else []
 
 
 def without_totals(
@@ -65,7 +93,7 @@ def without_totals(
     again: Callable[[], Iterable[pa.RecordBatch]] | None,
     note: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
-    """Pass batches on, less a last row whose numbers are the sums of the rows above.
+    """Pass batches on, less the last rows of statistics if one has the sums of the rows above.
 
     Few files end in a row that may be one, so the sums are taken by reading the file ``again``.
     Only a pipe is summed on the way.
@@ -81,32 +109,19 @@ def without_totals(
             sums.add(batch, range(batch.num_columns))
     if first is None or last is None:
         return
-    cells = [column[-1].as_py() or "" for column in last.columns]
-    cells = [
-        (cell.decode(errors="replace") if isinstance(cell, bytes) else cell).strip()
-        for cell in cells
-    ]
-    numbers = numerals.parse(pa.array(cells, pa.string())).T
-    summed = np.flatnonzero(~np.isnan(numbers).all(1)).tolist()
-    words = {cell for cell, own in zip(cells, numbers, strict=True) if np.isnan(own).all()} - {
-        "",
-        "-",
-    }
-    is_named = any(map(_TOTAL.search, words))
-    has_new_gap = any(
-        cell in ("", "-") and not first.column(j)[:-1].null_count for j, cell in enumerate(cells)
-    )
-    if summed and len(words) <= 1 and (is_named or has_new_gap):
+    rows = _candidates(first, last)
+    if summed := sorted({j for row in rows for j in np.flatnonzero(row.has_number).tolist()}):
         if sums is None:
             sums = _Sums(last.num_columns)
             for batch in again() if again else ():
                 sums.add(batch, summed)
-        # The sums include the row itself. Spreadsheets round what they show.
-        is_sum = np.isclose(sums.sums, 2 * numbers, 5e-5, 0).any(1) | is_named & np.isclose(
-            sums.sums, 2 * numbers, 0, 0.5
-        ).any(1)
-        is_telling = is_sum & (sums.counts > 2)
-        if is_telling.any() and (is_named or is_sum[summed].all()):
-            note(f"skipped a last row of totals: {quote(filter(None, cells), 3)}")
-            last = last[:-1]
+        above = sums.sums - np.nansum([row.numbers for row in rows], 0)
+        # A last group's subtotal is among these rows, but the other groups' are above.
+        everything = above + np.nansum([row.numbers for row in rows[1:]], 0)
+        if totals := [row for row in rows if row.equals(above, sums.counts)]:
+            cells = quote(filter(None, totals[0].cells), 3)
+            note(f"skipped {len(rows)} last rows with totals: {cells}")
+            last = last[: -len(rows)]
+        elif rows[0].is_named and rows[0].equals(everything / 2, sums.counts):
+            raise ValueError("it has rows of subtotals among its customers; remove them")
     yield last

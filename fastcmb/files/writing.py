@@ -13,7 +13,7 @@ from fastcmb.atomic import replacing
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import decoded
 from fastcmb.columns.spelling import printable
-from fastcmb.files.paths import format_of
+from fastcmb.files.paths import AnyPath, format_of
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][\d.,]*\d[\d.,]*([eE][+-]?\d+)? *$"
@@ -52,15 +52,11 @@ class _Writer:
 
             for field in batch.schema:
                 storage.check_flat(field.name, field.type)
-            names = [
-                name if name[:1] not in "=+-@\t\r" else f"'{name}" for name in batch.schema.names
-            ]
+            names = [f"'{own}" if own[:1] in "=+-@\t\r" else own for own in batch.schema.names]
             batch = pa.record_batch(list(map(_as_text_cells, batch.columns)), names)
-            options = pyarrow.csv.WriteOptions(
-                include_header=self._writer is None,
-                batch_size=1 << 13,
-                delimiter="," if self._kind == "csv" else "\t",
-            )
+            options = pyarrow.csv.WriteOptions(batch_size=1 << 13)
+            options.include_header = self._writer is None
+            options.delimiter = "," if self._kind == "csv" else "\t"
             self._writer = sink = pa.BufferOutputStream()
             pyarrow.csv.write_csv(batch, sink, options)
             text = sink.getvalue()
@@ -104,19 +100,11 @@ class _Writer:
         coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
         texts = {field.name for field in schema if storage.is_text(field.type)} - set(coded)
         codecs = {name: "snappy" if name in texts else "none" for name in schema.names}
-        return pq.ParquetWriter(
-            self._stream,
-            schema,
-            use_dictionary=coded,
-            compression=codecs,
-            write_statistics=False,
-            write_batch_size=1 << 14,
-        )
+        options = {"use_dictionary": coded, "write_statistics": False, "write_batch_size": 1 << 14}
+        return pq.ParquetWriter(self._stream, schema, compression=codecs, **options)
 
 
-def format_to_write(
-    path: str | os.PathLike[str], format: str | None = None
-) -> tuple[str, str | None]:
+def format_to_write(path: AnyPath, format: str | None = None) -> tuple[str, str | None]:
     """Return the format and compression to write, from ``format`` or the path's ending."""
     name = format or os.fspath(path)
     kind, compression = format_of(name)
@@ -134,7 +122,7 @@ def format_to_write(
 
 @contextlib.contextmanager
 def open_output(
-    path: str | os.PathLike[str], format: str | None = None
+    path: AnyPath, format: str | None = None
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """Give a function that writes a batch; ``-`` is standard output."""
     kind, compression = format_to_write(path, format)

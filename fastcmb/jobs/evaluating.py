@@ -35,10 +35,8 @@ def evaluate_file(
         given = {"ignore": ignore, "groups": groups, "time": time}
         given |= {key: arguments.get(key) for key in _FOR_FITTING.split()}
         if unused := [key for key, value in given.items() if value]:
-            raise ValueError(
-                f"a saved model is judged as it is, on every row, so {', '.join(unused)} "
-                "cannot be given"
-            )
+            problem = "a saved model is judged as it is, on every row"
+            raise ValueError(f"{problem}, so {', '.join(unused)} cannot be given")
         table, source = open_for(models, data, [target], options, arguments.get("missing_values"))
         features, kept = map(join, zip(*source.batches(table.feature_names, [target]), strict=True))
         y = text_labels(kept[target].combine_chunks()) if source.untyped else kept[target]
@@ -52,9 +50,8 @@ def evaluate_file(
         if times := source.resolve(times):
             (time,) = times
             conventions = {key: file.settings[key] for key in ("decimal", "date_format")}
-            typed, _ = plain_types(
-                rows.select(times), FeatureOptions(numeric=frozenset(times), **conventions)
-            )
+            declared = FeatureOptions(numeric=frozenset(times), **conventions)
+            typed, _ = plain_types(rows.select(times), declared)
             rows = rows.set_column(rows.column_names.index(time), time, typed[0])
         evaluation = evaluate(
             rows, file.target, models, groups=groups, time=time, rule=rule, **file.settings

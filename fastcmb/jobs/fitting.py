@@ -63,10 +63,9 @@ class _Sample:
         priorities = np.concatenate([kept for _, kept in self._parts])
         keep = priorities <= sample.priority_limit(self._size, self.rows)
         rows = selectable(join([rows for rows, _ in self._parts]))
-        self._parts = [
-            (rows if keep.all() else rows.filter(keep).combine_chunks(), priorities[keep])
-        ]
-        return self._parts[0][0]
+        rows = rows if keep.all() else rows.filter(keep).combine_chunks()
+        self._parts = [(rows, priorities[keep])]
+        return rows
 
 
 def fit_file(
@@ -102,9 +101,7 @@ def fit_file(
     if model not in ("scorecard", "cmb"):
         raise ValueError(f"only scorecard and cmb write a table, not {model!r}")
     known = model_named(model).get_params()
-    if unknown := [
-        key for key, value in settings.items() if value is not None and key not in known
-    ]:
+    if unknown := [key for key in settings if key not in known and settings[key] is not None]:
         raise ValueError(f"the {model} model takes no {quote(unknown)}")
     if rule and (weight or settings.get("base_rate") or settings.get("threshold") is not None):
         raise ValueError(
@@ -143,16 +140,15 @@ def _fit(
     stream = (batch.drop_columns(list(identifiers)) for batch in itertools.chain(head, batches))
     table = estimator.fit(watched.watch(stream, progress), file.target, weight).table_
     rows = watched.table()
-    features = typed_as(
-        rows.select(table.columns if rule else table.feature_names), estimator.specs_
-    )
+    used = table.columns if rule else table.feature_names
+    features = typed_as(rows.select(used), estimator.specs_)
+    y = rows[file.target]
     if rule:
-        result = cross_validate(
-            estimator, features, rows[file.target], positive=table.positive, n_jobs=estimator.n_jobs
-        )
+        n_jobs = estimator.n_jobs
+        result = cross_validate(estimator, features, y, positive=table.positive, n_jobs=n_jobs)
         threshold = result.threshold(rule.for_rows(watched.rows))
         table = table.replace(threshold=min(max(threshold, 0.0), 1.0))
-    truth, classes, _ = labels.code_classes(rows[file.target])
+    truth, classes, _ = labels.code_classes(y)
     is_positive = truth == labels.find_class(classes, table.positive)
     suspects = find_suspects(features.select(table.feature_names), is_positive)
     table = table.replace(left_out={**identifiers, **table.left_out}, columns=tuple(names))

@@ -41,9 +41,8 @@ class TrainingFile:
         unused = set(data.resolve(listed(ignore), once=False)) - set(data.resolve(needed))
         for key in ("nominal", "numeric", "ordinal", "monotone", "missing_values"):
             if isinstance(value := self.settings.get(key), Mapping):
-                self.settings[key] = dict(
-                    zip(data.resolve(list(value)), value.values(), strict=True)
-                )
+                names = data.resolve(list(value))
+                self.settings[key] = dict(zip(names, value.values(), strict=True))
             elif value and key != "missing_values":
                 self.settings[key] = data.resolve(listed(value))
         self._kept = [self.target, *data.resolve(verbatim)]
@@ -60,9 +59,7 @@ class TrainingFile:
         with contextlib.closing(ahead(self.data.batches(self.names, self._kept))) as batches:
             for batch, kept in batches:
                 if weight:
-                    numbers = (
-                        pa.table(weights.read(batch.select([weight]))).column(0).combine_chunks()
-                    )
+                    numbers = pa.table(weights.read(batch.select([weight])))[0].combine_chunks()
                     batch = batch.set_column(self.names.index(weight), weight, numbers)
                 labels = text_labels(kept[0]) if self.data.untyped else kept[0]
                 if labels.null_count:

@@ -64,10 +64,8 @@ def open_for(
     words = listed(missing_values)
     if data.untyped and any(spec.ascii_only for spec in table.binner.specs):
         words += _FILE_GAPS
-    table = table.read_as(
-        decimal=options.decimal, date_format=options.date_format, missing_values=words
-    )
-    return table, data
+    conventions = {"decimal": options.decimal, "date_format": options.date_format}
+    return table.read_as(**conventions, missing_values=words), data
 
 
 def score_file(
@@ -133,13 +131,12 @@ def score_file(
         results = ahead(job.results(ahead(next(parts)), shared, n_jobs))
     else:
         workers = min(thread_count(n_jobs) + 1, _MOST_READERS)
-        results = in_order(
-            (job.results(part, shared, 1) for part in parts), workers, 2 if keep else 8
-        )
+        runs = (job.results(part, shared, 1) for part in parts)
+        results = in_order(runs, workers, 2 if keep else 8)
     with contextlib.closing(results), open_output(output, output_format) as write:
         for batch, count, counts in results:
-            rows = rows + count
-            gaps = gaps + counts
+            rows += count
+            gaps += counts
             if job.calls:
                 job.calls.add(batch)
             else:
@@ -207,29 +204,20 @@ class _Job:
             decisions = decisions.dictionary_decode()
         added = {"score": pa.array(table.positive_scores(scores)), "decision": decisions}
         if scores.ndim == 2:
-            added |= {
-                f"score_{spell(label)}": pa.array(column)
-                for label, column in zip(table.classes, scores.T, strict=True)
-            }
+            for label, column in zip(table.classes, scores.T, strict=True):
+                added[f"score_{spell(label)}"] = pa.array(column)
         if self._reasons:
             words = table.reasons(features, self._reasons, n_jobs=n_jobs)
             added |= dict(zip(words.column_names, words.columns, strict=True))
         if clash := [name for name in kept.schema.names if name in added]:
-            raise ValueError(
-                f"cannot keep {quote(clash)}: the output has its own column of that name"
-            )
-        # A dictionary may change from batch to batch, which the output formats do not all allow.
-        plain = [
-            column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-            for column in kept.columns
-        ]
-        arrays = [
-            column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-            for column in (*plain, *added.values())
-        ]
-        names = [*kept.schema.names, *added]  # a column that cannot be null is written faster
-        fields = [
-            pa.field(name, array.type, name not in ("score", "decision"))
-            for name, array in zip(names, arrays, strict=True)
-        ]
+            raise ValueError(f"cannot keep {quote(clash)}: the output has a column of that name")
+        arrays = []
+        fields = []
+        for name, array in [*zip(kept.schema.names, kept.columns, strict=True), *added.items()]:
+            # A dictionary may change from batch to batch, which some output formats do not allow.
+            if name not in added and pa.types.is_dictionary(array.type):
+                array = array.cast(array.type.value_type)
+            arrays.append(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+            # A column that cannot be null is written faster.
+            fields.append(pa.field(name, array.type, name not in ("score", "decision")))
         return pa.record_batch(arrays, pa.schema(fields))

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fastcmb.kernels.cursor import CURSOR, next_block, open_cursor, read_column
-from fastcmb.kernels.jit import Step, inline, kernel, run_step
+from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, Vector, broadcast, load, store, where
 from fastcmb.kernels.layout import FEATURE, binning_rule
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import copy_bytes, layout, pointer, record
+from fastcmb.kernels.memory import Record, copy_bytes, layout, pointer, record
 from fastcmb.kernels.numbers import numbers_at, open_numbers
 
 #: Where the `FEATURE` records and their numbers are, and the step `search_cuts` if one has cuts.
@@ -22,13 +22,11 @@ def _cut_at(tree: int, level: int, node: Vector) -> Vector:
 _bin_of = inline(binning_rule(where, _cut_at))
 
 
-@Step
-def search_cuts(cursor_at: int, binner_at: int, index: int, out_at: int) -> int:
+@step(CURSOR, BINNER)
+def search_cuts(cursor: Record, binner: Record, index: int, out_at: int) -> int:
     """Write the bins of a block of numbers."""
-    cursor = record(cursor_at, CURSOR, 0)
-    binner = record(binner_at, BINNER, 0)
     feature = record(binner.features, FEATURE, index)
-    block = open_numbers(cursor_at, index)
+    block = open_numbers(cursor, index)
     tree = binner.numbers + 8 * feature.tree
     bits = cursor.bits
     depth = feature.depth
@@ -40,23 +38,23 @@ def search_cuts(cursor_at: int, binner_at: int, index: int, out_at: int) -> int:
 
 
 @inline
-def read_bins(cursor_at: int, binner_at: int, index: int, out: int) -> None:
+def read_bins(cursor: Record, binner: Record, index: int, out: int) -> None:
     """Write a feature's int32 bins for the block, padded to whole vectors with the missing bin."""
-    binner = record(binner_at, BINNER, 0)
     if record(binner.features, FEATURE, index).depth < 0:
-        read_column(cursor_at, index, out)
+        read_column(cursor, index, out)
     else:
-        run_step(binner.search, cursor_at, binner_at, index, out)
+        run_step(binner.search, cursor, binner, index, out)
 
 
 @kernel
 def bin_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) -> None:
     """Write the bins to ``features x rows``, from a row on."""
     cursor = open_cursor(cursor_at)
+    binner = record(binner_at, BINNER, 0)
     bins = pointer(cursor.codes, np.int32)
     while next_block(cursor):
         for j in range(cursor.n_columns):
-            read_bins(cursor_at, binner_at, j, cursor.codes)
+            read_bins(cursor, binner, j, cursor.codes)
             first = np.uint64(first_row + cursor.done)  # no sign to test, so the loop vectorises
             for i in range(np.uint64(cursor.count)):
                 out[j, first + i] = bins[i]
@@ -66,15 +64,16 @@ def bin_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) ->
 def value_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) -> None:
     """Write numbers, NaN if missing, and the bins of categories, as in `bin_rows`."""
     cursor = open_cursor(cursor_at)
+    binner = record(binner_at, BINNER, 0)
     values = pointer(cursor.weights, np.float64)
     while next_block(cursor):
         for j in range(cursor.n_columns):
-            if record(record(binner_at, BINNER, 0).features, FEATURE, j).depth < 0:
-                read_column(cursor_at, j, cursor.codes)
+            if record(binner.features, FEATURE, j).depth < 0:
+                read_column(cursor, j, cursor.codes)
                 for i in range(0, cursor.count, LANES):
                     store(values, i, load(pointer(cursor.codes, np.int32), i))
             else:
-                block = open_numbers(cursor_at, j)
+                block = open_numbers(cursor, j)
                 for i in range(0, cursor.count, LANES):
                     store(values, i, numbers_at(block, cursor.bits, i))
             target = out[j, first_row + cursor.done :].ctypes.data

@@ -5,20 +5,14 @@ Each step pads its codes to whole vectors with the code for missing.
 
 import numpy as np
 
-from fastcmb.kernels.cursor import COLUMN, CURSOR, READER, UINT64
-from fastcmb.kernels.jit import Step, inline, inner
+from fastcmb.kernels import memory
+from fastcmb.kernels.cursor import COLUMN, CURSOR, READER
+from fastcmb.kernels.jit import inline, inner, step
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE, broadcast, load_as, load_bits, store, where
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import (
-    Pointer,
-    Record,
-    fill_bytes,
-    multiply_add,
-    pointer,
-    record,
-    reserve,
-)
+from fastcmb.kernels.memory import Pointer, Record, pointer, record, reserve
 from fastcmb.kernels.numbers import fetch_ahead, open_block
+from fastcmb.kernels.stored import UINT64
 from fastcmb.kernels.texts import locate
 from fastcmb.kernels.vocabulary import VOCABULARY, code_of
 
@@ -28,11 +22,10 @@ _TRUE = int.from_bytes(b"true", "little")
 
 
 @inline
-def _translate(cursor_at: int, index: int, table: Pointer, size: int, out: Pointer) -> None:
+def _translate(cursor: Record, index: int, table: Pointer, size: int, out: Pointer) -> None:
     """Write the codes of a block of positions in a small table."""
-    cursor = record(cursor_at, CURSOR, 0)
     missing = record(record(cursor.readers, READER, index).vocabulary, VOCABULARY, 0).missing
-    block = open_block(cursor_at, index)
+    block = open_block(cursor, index)
     bits = cursor.bits
     for i in range(0, cursor.count, LANES):
         fetch_ahead(block, i)
@@ -42,11 +35,10 @@ def _translate(cursor_at: int, index: int, table: Pointer, size: int, out: Point
 
 
 @inline
-def _widen(cursor_at: int, index: int, missing: int, out: Pointer) -> Pointer:
+def _widen(cursor: Record, index: int, missing: int, out: Pointer) -> Pointer:
     """Return a block's values as int64; write -1 for each row that has one, else ``missing``."""
-    cursor = record(cursor_at, CURSOR, 0)
     values = pointer(cursor.numbers, np.int64)
-    block = open_block(cursor_at, index)
+    block = open_block(cursor, index)
     bits = cursor.bits
     for i in range(0, cursor.count, LANES):
         fetch_ahead(block, i)
@@ -55,10 +47,9 @@ def _widen(cursor_at: int, index: int, missing: int, out: Pointer) -> Pointer:
     return values
 
 
-@Step
-def read_booleans(cursor_at: int, index: int, out: int, _unused: int) -> int:
+@step(CURSOR)
+def read_booleans(cursor: Record, index: int, out: int, _unused: int) -> int:
     """Code Booleans as ``false`` and ``true``, and a column of the null type as missing."""
-    cursor = record(cursor_at, CURSOR, 0)
     vocabulary = record(cursor.readers, READER, index).vocabulary
     table = pointer(cursor.numbers, np.int32)
     words = pointer(cursor.starts, np.int64)
@@ -66,7 +57,7 @@ def read_booleans(cursor_at: int, index: int, out: int, _unused: int) -> int:
     words[1] = _TRUE
     for truth in range(2):
         table[truth] = code_of(vocabulary, cursor.starts + 8 * truth, 5 - truth)
-    _translate(cursor_at, index, table, np.int64(2), pointer(out, np.int32))
+    _translate(cursor, index, table, np.int64(2), pointer(out, np.int32))
     return 0
 
 
@@ -89,7 +80,7 @@ def _is_new_dictionary(cursor: Record, reader: Record, entries: Record) -> bool:
     reader.length = entries.length
     reader.validity = entries.validity
     reader.table = reserve(reader.table, 4 * (entries.length + SMALL_TABLE))
-    fill_bytes(reader.table, 255, 4 * entries.length)
+    memory.fill_bytes(reader.table, 255, 4 * entries.length)
     return True
 
 
@@ -103,10 +94,9 @@ def _code_entries(cursor: Record, reader: Record, entries: Record, first: int, c
         pointer(reader.table, np.int32)[first + i] = code
 
 
-@Step
-def read_dictionary(cursor_at: int, index: int, out_at: int, _unused: int) -> int:
+@step(CURSOR)
+def read_dictionary(cursor: Record, index: int, out_at: int, _unused: int) -> int:
     """Code a small dictionary at once, and a large one entry by entry as rows come to use it."""
-    cursor = record(cursor_at, CURSOR, 0)
     reader = record(cursor.readers, READER, index)
     entries = record(cursor.columns, COLUMN, 2 * index + 1)
     is_new = _is_new_dictionary(cursor, reader, entries)
@@ -116,10 +106,10 @@ def read_dictionary(cursor_at: int, index: int, out_at: int, _unused: int) -> in
     if size <= SMALL_TABLE:
         if is_new and size:
             _code_entries(cursor, reader, entries, np.int64(0), size)
-        _translate(cursor_at, index, table, size, out)
+        _translate(cursor, index, table, size, out)
         return 0
     missing = record(reader.vocabulary, VOCABULARY, 0).missing
-    values = _widen(cursor_at, index, missing, out)
+    values = _widen(cursor, index, missing, out)
     for i in range(cursor.count):
         if out[i] >= 0 or np.uint64(values[i]) >= np.uint64(size):
             out[i] = missing
@@ -134,7 +124,7 @@ def read_dictionary(cursor_at: int, index: int, out_at: int, _unused: int) -> in
 def _code_of_integer(cursor: Record, vocabulary: int, value: int, signed: bool) -> int:
     """Look up an integer by its decimal spelling."""
     negative = signed and value < 0
-    rest = np.uint64(multiply_add(value, -1 if negative else 1, 0))
+    rest = np.uint64(memory.multiply_add(value, -1 if negative else 1, 0))
     digits = pointer(cursor.lengths, np.uint8)
     at = 24
     while rest or at == 24:
@@ -147,13 +137,12 @@ def _code_of_integer(cursor: Record, vocabulary: int, value: int, signed: bool) 
     return code_of(vocabulary, cursor.lengths + at, 24 - at)
 
 
-@Step
-def read_integers(cursor_at: int, index: int, out_at: int, _unused: int) -> int:
+@step(CURSOR)
+def read_integers(cursor: Record, index: int, out_at: int, _unused: int) -> int:
     """Code integers, remembering the recent ones."""
-    cursor = record(cursor_at, CURSOR, 0)
     reader = record(cursor.readers, READER, index)
     out = pointer(out_at, np.int32)
-    values = _widen(cursor_at, index, record(reader.vocabulary, VOCABULARY, 0).missing, out)
+    values = _widen(cursor, index, record(reader.vocabulary, VOCABULARY, 0).missing, out)
     reader.integers = reserve(reader.integers, np.int64(16 * _INTEGER_SLOTS))
     recent = pointer(reader.integers, np.int64)
     signed = cursor.stored != UINT64

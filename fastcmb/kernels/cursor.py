@@ -3,19 +3,14 @@
 import numpy as np
 
 from fastcmb.kernels.jit import inline, inner, run_step
-from fastcmb.kernels.lanes import LANES, STORED_TYPES
+from fastcmb.kernels.lanes import LANES
 from fastcmb.kernels.memory import Record, call, layout, pointer, record, smaller
+from fastcmb.kernels.stored import NULL, STRING, STRING_VIEW
 
 BLOCK = 2048
 #: Items between two rows of scratch. The slack takes the padding of a last vector, and keeps rows
 #: from falling on the same cache sets.
 ROW = BLOCK + LANES
-
-# How values are stored. The first ten are positions in STORED_TYPES.
-INT8, INT32, INT64, UINT64, FLOAT64 = map(
-    STORED_TYPES.index, ("int8", "int32", "int64", "uint64", "float64")
-)
-BOOL, STRING, LARGE_STRING, STRING_VIEW, NULL = range(len(STORED_TYPES), len(STORED_TYPES) + 5)
 
 #: One column of the current chunk. Its value is the stored one ``* multiplier / divisor``, and
 #: ``read`` is the step for its type. Column ``j`` is record ``2 * j``; if it has a dictionary,
@@ -60,10 +55,10 @@ def open_cursor(address: int) -> Record:
 
 
 @inline
-def read_column(cursor_at: int, index: int, out: int) -> None:
+def read_column(cursor: Record, index: int, out: int) -> None:
     """Write a block's int32 codes of categories to ``out``, or open its numbers."""
-    column = record(record(cursor_at, CURSOR, 0).columns, COLUMN, 2 * index)
-    run_step(column.read, cursor_at, index, out, 0)
+    column = record(cursor.columns, COLUMN, 2 * index)
+    run_step(column.read, cursor, index, out, 0)
 
 
 @inner

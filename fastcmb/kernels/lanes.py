@@ -11,15 +11,15 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.types import int64
+
+from fastcmb.kernels.jit import Site, primitive
+from fastcmb.kernels.stored import STORED_TYPES
 
 LANES = 16
 #: Tables up to this size are looked up in registers; each must be readable to this length.
 SMALL_TABLE = 64
-#: The types that `load_as` reads, by their position.
-STORED_TYPES = (
-    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64"
-)  # fmt: skip
 
 Vector: TypeAlias = Any
 _INT32 = ir.IntType(32)
@@ -46,10 +46,11 @@ def shuffle(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
-def splat(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
+def splat(site: Site, value: Any, source: Any, target: VectorType) -> Any:
     """Emit a scalar in every lane; a vector stays as it is."""
     if isinstance(source, VectorType):
         return value
+    context, builder, _ = site
     value = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(context.get_value_type(target)(None), value, _INT32(0))
     return shuffle(builder, first, first, [0] * target.count)
@@ -60,9 +61,10 @@ def read(builder: Any, address: Any, kind: Any) -> Any:
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
-def convert(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
+def convert(site: Site, value: Any, source: Any, target: VectorType) -> Any:
     """Emit the conversion of lanes of the type ``source``."""
-    kind = context.get_value_type(target)
+    builder = site.builder
+    kind = site.context.get_value_type(target)
     wider = target.dtype.bitwidth > source.bitwidth
     if kind == value.type:
         return value
@@ -83,9 +85,8 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
     @type_callable(function)
     def infer(context: Any) -> Any:
         def typer(left: Any, right: Any) -> Any:
-            if not isinstance(left, VectorType) or (
-                isinstance(right, VectorType) and right != left
-            ):
+            is_mixed = isinstance(right, VectorType) and right != left
+            if is_mixed or not isinstance(left, VectorType):
                 return None
             return VectorType(types.boolean, left.count) if compares else left
 
@@ -94,7 +95,10 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
     @lower_builtin(function, VectorType, types.Any)
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.args[0]
-        operands = args[0], splat(context, builder, args[1], signature.args[1], kind)
+        operands = (
+            args[0],
+            splat(Site(context, builder, signature), args[1], signature.args[1], kind),
+        )
         is_float = isinstance(kind.dtype, types.Float)
         if not compares:
             return getattr(builder, floating if is_float else integer)(*operands)
@@ -122,42 +126,33 @@ for _operator in (
     _define(*_operator)
 
 
-@intrinsic
-def broadcast(typing: Any, value: Any, dtype: Any) -> Any:
+@primitive(lambda value, dtype: VectorType(dtype.instance_type)(value, dtype))
+def broadcast(site: Site, value: Any, dtype: Any) -> Any:
     """Repeat a scalar in every lane."""
-    result = VectorType(dtype.instance_type)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return splat(context, builder, args[0], value, result)
-
-    return result(value, dtype), build
+    return splat(site, value, site.signature.args[0], site.signature.return_type)
 
 
-def _item(context: Any, builder: Any, kind: Any, value: Any, index: Any, count: int) -> Any:
+def _item(site: Site, row: Any, index: Any, count: int) -> Any:
     """Emit the address of an item behind a pointer, or in a row whose bounds can be checked."""
+    context, builder, signature = site
+    kind = signature.args[0]
     if isinstance(kind, types.Array):
         if kind.ndim != 1 or kind.layout != "C":
             raise TypeError("vectors are loaded from, and stored to, contiguous rows")
-        array = context.make_array(kind)(context, builder, value)
+        array = context.make_array(kind)(context, builder, row)
         if context.enable_boundscheck:
             for end in (index, builder.add(index, index.type(count - 1))):
                 cgutils.do_boundscheck(context, builder, end, array.nitems)
-        value = array.data
-    return builder.gep(value, [index])
+        row = array.data
+    return builder.gep(row, [index])
 
 
 def loader(count: int) -> Any:
     """Make the function that loads ``source[index:index + count]``."""
 
-    @intrinsic
-    def load(typing: Any, source: Any, index: Any) -> Any:
-        result = VectorType(source.dtype, count)
-
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            first = _item(context, builder, source, *args, count)
-            return read(builder, first, context.get_value_type(result))
-
-        return result(source, types.int64), build
+    @primitive(lambda source, _: VectorType(source.dtype, count)(source, int64))
+    def load(site: Site, source: Any, index: Any) -> Any:
+        return read(site.builder, _item(site, source, index, count), site.result)
 
     return load
 
@@ -165,129 +160,89 @@ def loader(count: int) -> Any:
 load = loader(LANES)
 
 
-@intrinsic
-def load_as(typing: Any, stored: Any, address: Any, index: Any, dtype: Any) -> Any:
+@primitive(lambda *kinds: VectorType(kinds[-1].instance_type)(int64, int64, int64, kinds[-1]))
+def load_as(site: Site, stored: Any, address: Any, index: Any, dtype: Any) -> Any:
     """Load lanes of the type ``STORED_TYPES[stored]``, known only at run time, as ``dtype``."""
-    result = VectorType(dtype.instance_type)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        out = cgutils.alloca_once(builder, context.get_value_type(result), zfill=True)
-        done = builder.append_basic_block()
-        switch = builder.switch(args[0], done)
-        for code, name in enumerate(STORED_TYPES):
-            source = getattr(types, name)
-            case = builder.append_basic_block()
-            switch.add_case(code, case)
-            builder.position_at_end(case)
-            kind = context.get_value_type(VectorType(source))
-            first = builder.gep(builder.inttoptr(args[1], kind.element.as_pointer()), [args[2]])
-            builder.store(
-                convert(context, builder, read(builder, first, kind), source, result), out
-            )
-            builder.branch(done)
-        builder.position_at_end(done)
-        return builder.load(out)
-
-    return result(types.int64, types.int64, types.int64, dtype), build
+    context, builder, signature = site
+    out = cgutils.alloca_once(builder, site.result, zfill=True)
+    done = builder.append_basic_block()
+    switch = builder.switch(stored, done)
+    for code, name in enumerate(STORED_TYPES):
+        source = getattr(types, name)
+        case = builder.append_basic_block()
+        switch.add_case(code, case)
+        builder.position_at_end(case)
+        kind = context.get_value_type(VectorType(source))
+        first = builder.gep(builder.inttoptr(address, kind.element.as_pointer()), [index])
+        builder.store(convert(site, read(builder, first, kind), source, signature.return_type), out)
+        builder.branch(done)
+    builder.position_at_end(done)
+    return builder.load(out)
 
 
-@intrinsic
-def load_bits(typing: Any, bitmap: Any, index: Any) -> Any:
+@primitive(VectorType(types.boolean)(int64, int64))
+def load_bits(site: Site, bitmap: Any, index: Any) -> Any:
     """Load a mask from the bitmap at an address; ``index`` is a multiple of `LANES`."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.add(args[0], builder.lshr(args[1], args[1].type(3)))
-        bits = builder.load(builder.inttoptr(address, ir.IntType(LANES).as_pointer()), align=1)
-        return builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
-
-    return VectorType(types.boolean)(types.int64, types.int64), build
+    builder = site.builder
+    address = builder.add(bitmap, builder.lshr(index, index.type(3)))
+    bits = builder.load(builder.inttoptr(address, ir.IntType(LANES).as_pointer()), align=1)
+    return builder.bitcast(bits, site.result)
 
 
-@intrinsic
-def store(typing: Any, target: Any, index: Any, vector: Any) -> Any:
+@primitive(lambda target, _, vector: types.void(target, int64, vector))
+def store(site: Site, target: Any, index: Any, vector: Any) -> None:
     """Store a vector from ``target[index]`` on, converted to the pointer's type."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = VectorType(target.dtype, vector.count)
-        value = convert(context, builder, args[2], vector.dtype, kind)
-        first = _item(context, builder, target, *args[:2], vector.count)
-        builder.store(value, builder.bitcast(first, value.type.as_pointer()), align=1)
-
-    return types.void(target, types.int64, vector), build
+    row, _, lanes = site.signature.args
+    value = convert(site, vector, lanes.dtype, VectorType(row.dtype, lanes.count))
+    first = _item(site, target, index, lanes.count)
+    site.builder.store(value, site.builder.bitcast(first, value.type.as_pointer()), align=1)
 
 
-@intrinsic
-def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+@primitive(lambda mask, a, b: (a if isinstance(a, VectorType) else b)(mask, a, b))
+def where(site: Site, mask: Any, chosen: Any, other: Any) -> Any:
     """Choose lane by lane; one of the two choices may be a scalar."""
-    result = chosen if isinstance(chosen, VectorType) else other
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(
-            args[0],
-            splat(context, builder, args[1], chosen, result),
-            splat(context, builder, args[2], other, result),
-        )
-
-    return result(mask, chosen, other), build
+    chosen = splat(site, chosen, site.signature.args[1], site.signature.return_type)
+    other = splat(site, other, site.signature.args[2], site.signature.return_type)
+    return site.builder.select(mask, chosen, other)
 
 
-@intrinsic
-def count(typing: Any, mask: Any) -> Any:
+@primitive(lambda mask: int64(mask))
+def count(site: Site, mask: Any) -> Any:
     """Count the true lanes of a mask."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(mask.count))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
-
-    return types.int64(mask), build
+    bits = site.builder.bitcast(mask, ir.IntType(mask.type.count))
+    return site.builder.ctpop(site.builder.zext(bits, site.result))
 
 
-@intrinsic
-def lane_numbers(typing: Any) -> Any:
+@primitive(VectorType(int64)())
+def lane_numbers(site: Site) -> Any:
     """Give each lane its number, from 0."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_value_type(signature.return_type)(list(range(LANES)))
-
-    return VectorType(types.int64)(), build
+    return site.result(list(range(LANES)))
 
 
-@intrinsic
-def as_type(typing: Any, vector: Any, dtype: Any) -> Any:
+@primitive(lambda vector, dtype: VectorType(dtype.instance_type)(vector, dtype))
+def as_type(site: Site, vector: Any, dtype: Any) -> Any:
     """Convert each lane."""
-    result = VectorType(dtype.instance_type)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return convert(context, builder, args[0], vector.dtype, result)
-
-    return result(vector, dtype), build
+    return convert(site, vector, site.signature.args[0].dtype, site.signature.return_type)
 
 
-@intrinsic
-def load_pairs(typing: Any, address: Any) -> Any:
+@primitive(types.UniTuple(VectorType(int64), 2)(int64))
+def load_pairs(site: Site, address: Any) -> Any:
     """Load a pair of 64-bit integers for each lane; return the firsts and the seconds."""
-    result = types.UniTuple(VectorType(types.int64), 2)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.VectorType(args[0].type, 2 * LANES)
-        both = builder.load(builder.inttoptr(args[0], kind.as_pointer()), align=1)
-        parts = [shuffle(builder, both, both, range(i, 2 * LANES, 2)) for i in (0, 1)]
-        return context.make_tuple(builder, result, parts)
-
-    return result(types.int64), build
+    context, builder, signature = site
+    kind = ir.VectorType(address.type, 2 * LANES)
+    both = builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
+    parts = [shuffle(builder, both, both, range(i, 2 * LANES, 2)) for i in (0, 1)]
+    return context.make_tuple(builder, signature.return_type, parts)
 
 
 def _reduction(combine: Any) -> Any:
-    @intrinsic
-    def reduce(typing: Any, vector: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            value = args[0]
-            while (half := value.type.count // 2) > 0:
-                low = shuffle(builder, value, value, range(half))
-                value = combine(builder, low, shuffle(builder, value, value, range(half, 2 * half)))
-            return builder.extract_element(value, _INT32(0))
-
-        return types.float64(vector), build
+    @primitive(lambda vector: types.float64(vector))
+    def reduce(site: Site, vector: Any) -> Any:
+        builder = site.builder
+        while (half := vector.type.count // 2) > 0:
+            low = shuffle(builder, vector, vector, range(half))
+            vector = combine(builder, low, shuffle(builder, vector, vector, range(half, 2 * half)))
+        return builder.extract_element(vector, _INT32(0))
 
     return reduce
 

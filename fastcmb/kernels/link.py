@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastcmb.kernels.jit import Step, inline, kernel, run_step
+from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.layout import GRID
 from fastcmb.kernels.memory import pointer
 
@@ -31,7 +31,7 @@ def exp(x: float) -> float:
     return value * np.int64(np.float64(shifted).view(np.int64) + 1023 << 52).view(np.float64)
 
 
-@Step
+@step()
 def identity(sums_at: int, rows: int, outputs: int, out_at: int) -> int:
     """Write ``rows x outputs`` sums on the grid as floats."""
     sums = pointer(sums_at, np.int64)
@@ -46,7 +46,7 @@ def _sigmoid(points: int) -> float:
     return 1.0 / (1.0 + exp(points * -GRID))
 
 
-@Step
+@step()
 def sigmoid(sums_at: int, rows: int, _outputs: int, out_at: int) -> int:
     """Write the probabilities that have these log odds."""
     sums = pointer(sums_at, np.int64)
@@ -56,7 +56,7 @@ def sigmoid(sums_at: int, rows: int, _outputs: int, out_at: int) -> int:
     return 0
 
 
-@Step
+@step()
 def softmax(sums_at: int, rows: int, outputs: int, out_at: int) -> int:
     """Write each row's probability of each class."""
     sums = pointer(sums_at, np.int64)
@@ -91,8 +91,8 @@ def scores_of(sums: np.ndarray, logistic: bool) -> np.ndarray:
 
 
 @kernel
-def _apply(step: int, sums: np.ndarray, out: np.ndarray) -> None:
-    run_step(step, sums.ctypes.data, sums.shape[0], sums.shape[1], out.ctypes.data)
+def _apply(link: int, sums: np.ndarray, out: np.ndarray) -> None:
+    run_step(link, sums.ctypes.data, sums.shape[0], sums.shape[1], out.ctypes.data)
 
 
 @kernel

@@ -12,9 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.types import int64
 
-from fastcmb.kernels.jit import inner
+from fastcmb.kernels.jit import Site, inner, primitive
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any
@@ -23,7 +23,7 @@ _read_address = ctypes.c_void_p.from_address
 _OBJECT_HEAD = object.__basicsize__
 _HEADER = 16  # a growing buffer keeps its capacity in front of its first byte
 _BYTES = ir.IntType(8).as_pointer()
-_reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
+_reallocate = types.ExternalFunction("PyMem_RawRealloc", int64(int64, int64))
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -62,124 +62,78 @@ def aligned_zeros(size: int) -> np.ndarray:
     return raw[-address_of(raw) % 64 :][:size]
 
 
-@intrinsic
-def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+@primitive(lambda _, dtype: types.CPointer(dtype.instance_type)(int64, dtype))
+def pointer(site: Site, address: Any, dtype: Any) -> Any:
     """View an address as a pointer to ``dtype``."""
-    result = types.CPointer(dtype.instance_type)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(result))
-
-    return result(types.int64, dtype), build
+    return site.builder.inttoptr(address, site.result)
 
 
-@intrinsic
-def offset_by(typing: Any, start: Any, count: Any) -> Any:
+@primitive(lambda start, _: start(start, int64))
+def offset_by(site: Site, start: Any, count: Any) -> Any:
     """Move a pointer on by ``count`` items."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.gep(args[0], [args[1]])
-
-    return start(start, types.int64), build
+    return site.builder.gep(start, [count])
 
 
-@intrinsic
-def record(typing: Any, address: Any, dtype: Any, index: Any) -> Any:
+@primitive(lambda _, dtype, __: dtype.dtype(int64, dtype, int64))
+def record(site: Site, address: Any, dtype: Any, index: Any) -> Any:
     """View item ``index`` of the array of records at an address."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        offset = builder.mul(args[2], args[2].type(dtype.dtype.size))
-        return builder.inttoptr(builder.add(args[0], offset), context.get_value_type(dtype.dtype))
-
-    return dtype.dtype(types.int64, dtype, types.int64), build
+    offset = site.builder.mul(index, index.type(site.signature.return_type.size))
+    return site.builder.inttoptr(site.builder.add(address, offset), site.result)
 
 
-@intrinsic
-def peek(typing: Any, address: Any, dtype: Any) -> Any:
+@primitive(lambda _, dtype: dtype.instance_type(int64, dtype))
+def peek(site: Site, address: Any, dtype: Any) -> Any:
     """Load one value from an address that need not be aligned."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.inttoptr(args[0], target), align=1)
-
-    return dtype.instance_type(types.int64, dtype), build
+    return site.builder.load(site.builder.inttoptr(address, site.result.as_pointer()), align=1)
 
 
-@intrinsic(prefer_literal=True)
-def stack_bytes(typing: Any, size: Any) -> Any:
+@primitive(lambda size: int64(size), prefer_literal=True)
+def stack_bytes(site: Site, size: Any) -> Any:
     """Return the address of a constant number of bytes that last until the function returns."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        room = cgutils.alloca_once(builder, ir.IntType(8), size.literal_value)
-        room.align = 64
-        return builder.ptrtoint(room, ir.IntType(64))
-
-    return types.int64(size), build
+    room = cgutils.alloca_once(site.builder, ir.IntType(8), site.signature.args[0].literal_value)
+    room.align = 64
+    return site.builder.ptrtoint(room, site.result)
 
 
-@intrinsic
-def smaller(typing: Any, a: Any, b: Any) -> Any:
+@primitive(int64(int64, int64))
+def smaller(site: Site, a: Any, b: Any) -> Any:
     """Return the smaller of two integers; ``min`` takes far longer to compile."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.icmp_signed("<", *args), *args)
-
-    return types.int64(types.int64, types.int64), build
+    return site.builder.select(site.builder.icmp_signed("<", a, b), a, b)
 
 
-@intrinsic
-def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+@primitive(int64(int64, int64, int64))
+def multiply_add(site: Site, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c`` modulo 2**64; Numba's operators promise LLVM never to overflow."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.add(builder.mul(args[0], args[1]), args[2])
-
-    return types.int64(types.int64, types.int64, types.int64), build
+    return site.builder.add(site.builder.mul(a, b), c)
 
 
-@intrinsic
-def copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
+@primitive(types.void(int64, int64, int64))
+def copy_bytes(site: Site, target: Any, source: Any, size: Any) -> None:
     """Copy between buffers that do not overlap."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        ends = [builder.inttoptr(address, _BYTES) for address in args[:2]]
-        cgutils.raw_memcpy(builder, *ends, args[2], 1)
-
-    return types.void(types.int64, types.int64, types.int64), build
+    ends = [site.builder.inttoptr(address, _BYTES) for address in (target, source)]
+    cgutils.raw_memcpy(site.builder, *ends, size, 1)
 
 
-@intrinsic
-def fill_bytes(typing: Any, target: Any, value: Any, size: Any) -> Any:
+@primitive(types.void(int64, types.uint8, int64))
+def fill_bytes(site: Site, target: Any, value: Any, size: Any) -> None:
     """Set ``size`` bytes to one value."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cgutils.memset(builder, builder.inttoptr(args[0], _BYTES), args[2], args[1])
-
-    return types.void(types.int64, types.uint8, types.int64), build
+    cgutils.memset(site.builder, site.builder.inttoptr(target, _BYTES), size, value)
 
 
-@intrinsic
-def prefetch(typing: Any, address: Any) -> Any:
+@primitive(types.void(int64))
+def prefetch(site: Site, address: Any) -> None:
     """Hint that an address will be read soon. Any address is safe: this is not a load."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [_BYTES, int32, int32, int32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [builder.inttoptr(args[0], _BYTES), int32(0), int32(2), int32(1)])
-
-    return types.void(types.int64), build
+    int32 = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [_BYTES, int32, int32, int32])
+    hint = cgutils.get_or_insert_function(site.builder.module, kind, "llvm.prefetch.p0")
+    site.builder.call(hint, [site.builder.inttoptr(address, _BYTES), int32(0), int32(2), int32(1)])
 
 
-@intrinsic
-def call(typing: Any, function: Any, first: Any, second: Any) -> Any:
+@primitive(types.int32(int64, int64, int64))
+def call(site: Site, function: Any, first: Any, second: Any) -> Any:
     """Call the C function ``int (*)(void *, void *)`` at an address."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(32), [args[1].type, args[2].type])
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
-
-    return types.int32(types.int64, types.int64, types.int64), build
+    kind = ir.FunctionType(site.result, [first.type, second.type])
+    return site.builder.call(site.builder.inttoptr(function, kind.as_pointer()), [first, second])
 
 
 @inner

@@ -2,21 +2,11 @@
 
 import numpy as np
 
-from fastcmb.kernels.cursor import (
-    BLOCK,
-    BOOL,
-    COLUMN,
-    CURSOR,
-    FLOAT64,
-    INT8,
-    INT64,
-    NULL,
-    READER,
-    read_column,
-)
-from fastcmb.kernels.jit import Step, inline, inner, run_step
+from fastcmb.kernels.cursor import BLOCK, COLUMN, CURSOR, READER, read_column
+from fastcmb.kernels.jit import inline, inner, run_step, step
 from fastcmb.kernels.lanes import LANES, Vector, broadcast, load_as, load_bits, store, where
 from fastcmb.kernels.memory import Record, copy_bytes, fill_bytes, peek, pointer, prefetch, record
+from fastcmb.kernels.stored import BOOL, FLOAT64, INT8, INT64, NULL
 
 #: A block that can be loaded in whole vectors: storage type, address, and bytes per value.
 Block = tuple[int, int, int]
@@ -48,10 +38,9 @@ def read_validity(cursor: Record, column: Record, start: int, count: int) -> Non
     bits[size] = 0
 
 
-@Step
-def open_values(cursor_at: int, index: int, _out: int, _unused: int) -> int:
+@step(CURSOR)
+def open_values(cursor: Record, index: int, _out: int, _unused: int) -> int:
     """Find the block's values and validity; copy the values only if they can't load in place."""
-    cursor = record(cursor_at, CURSOR, 0)
     column = record(cursor.columns, COLUMN, 2 * index)
     count = cursor.count
     first = column.offset + cursor.start
@@ -89,18 +78,16 @@ def open_values(cursor_at: int, index: int, _out: int, _unused: int) -> int:
 
 
 @inline
-def open_block(cursor_at: int, index: int) -> Block:
+def open_block(cursor: Record, index: int) -> Block:
     """Open a column's block of fixed-width values."""
-    cursor = record(cursor_at, CURSOR, 0)
-    run_step(cursor.open_values, cursor_at, index, 0, 0)
+    run_step(cursor.open_values, cursor, index, 0, 0)
     return cursor.stored, cursor.values, cursor.width
 
 
 @inline
-def open_numbers(cursor_at: int, index: int) -> Block:
+def open_numbers(cursor: Record, index: int) -> Block:
     """Open a column's block for `numbers_at`."""
-    cursor = record(cursor_at, CURSOR, 0)
-    read_column(cursor_at, index, cursor.codes)
+    read_column(cursor, index, cursor.codes)
     return cursor.stored, cursor.values, cursor.width
 
 
@@ -119,13 +106,12 @@ def numbers_at(block: Block, bits: int, index: int) -> Vector:
     return where(load_bits(bits, index), load_as(block[0], block[1], index, np.float64), np.nan)
 
 
-@Step
-def open_scaled(cursor_at: int, index: int, _out: int, _unused: int) -> int:
+@step(CURSOR)
+def open_scaled(cursor: Record, index: int, _out: int, _unused: int) -> int:
     """Open a block as `open_values` does, scaling times and decimals and dropping sentinels."""
-    cursor = record(cursor_at, CURSOR, 0)
     column = record(cursor.columns, COLUMN, 2 * index)
     reader = record(cursor.readers, READER, index)
-    block = open_block(cursor_at, index)
+    block = open_block(cursor, index)
     if column.nanoseconds:
         ticks = pointer(cursor.starts, np.int64)
         for i in range(cursor.count):

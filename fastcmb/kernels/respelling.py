@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastcmb.kernels.jit import Step, inner, run_step
-from fastcmb.kernels.memory import copy_bytes, pointer, record, stack_bytes
+from fastcmb.kernels.jit import inner, run_step, step
+from fastcmb.kernels.memory import Record, copy_bytes, pointer, stack_bytes
 from fastcmb.kernels.vocabulary import VOCABULARY, trimmed
 
 #: The longest folded text, in bytes. Longer text matches only as it was spelled in training.
@@ -12,14 +12,13 @@ _MINUS, _POINT, _ZERO, _NINE = b"-.09"
 
 
 @inner
-def _fold(vocabulary_at: int, text_at: int, length: int, out: int) -> int:
+def _fold(vocabulary: Record, text_at: int, length: int, out: int) -> int:
     """Write each character's folded form; return the length, or -1 if there is no room."""
-    vocabulary = record(vocabulary_at, VOCABULARY, 0)
     ends = pointer(vocabulary.fold_ends, np.int32)
     text = pointer(text_at, np.uint8)
     at = written = 0
     while at < length:
-        lead = np.int64(text[at])
+        lead = int(text[at])
         size = 1 + (lead >= 0xC0) + (lead >= 0xE0)
         source = text_at + at
         if (0x80 <= lead < 0xC0) | (lead >= 0xF0) | (at + size > length):  # not in the table
@@ -42,7 +41,7 @@ def _fold(vocabulary_at: int, text_at: int, length: int, out: int) -> int:
 def _without_zeros(text_at: int, length: int) -> tuple[int, int]:
     """Drop the zeros that pad a plain number, in place; other text gets the length -1."""
     text = pointer(text_at, np.uint8)
-    sign = first = np.int64(length > 0 and text[0] == _MINUS)
+    sign = first = int(length > 0 and text[0] == _MINUS)
     point = length
     for at in range(first, length):
         if (text[at] == _POINT) & (point == length) & (first < at < length - 1):
@@ -58,10 +57,9 @@ def _without_zeros(text_at: int, length: int) -> tuple[int, int]:
     return text_at + first - sign, length - first + sign
 
 
-@Step
-def respell(vocabulary_at: int, text: int, length: int, _hashed: int) -> int:
+@step(VOCABULARY)
+def respell(vocabulary: Record, text: int, length: int, _hashed: int) -> int:
     """Return the code of a text's key; see ``fastcmb.columns.spelling``."""
-    vocabulary = record(vocabulary_at, VOCABULARY, 0)
     is_plain = length > 0 and pointer(text, np.uint8)[0] > _NINE
     at = 0
     while is_plain and at < length:
@@ -70,13 +68,13 @@ def respell(vocabulary_at: int, text: int, length: int, _hashed: int) -> int:
     if is_plain:
         return vocabulary.unseen
     room = stack_bytes(_ROOM)
-    folded = _fold(vocabulary_at, text, length, room)
+    folded = _fold(vocabulary, text, length, room)
     if folded < 0:
         return vocabulary.unseen
     key, size = trimmed(room, folded)
-    code = run_step(vocabulary.find, vocabulary_at, key, size, 0)
+    code = run_step(vocabulary.find, vocabulary, key, size, 0)
     if code == vocabulary.unseen:
         number, digits = _without_zeros(key, size)
         if digits >= 0:
-            return run_step(vocabulary.find, vocabulary_at, number, digits, 0)
+            return run_step(vocabulary.find, vocabulary, number, digits, 0)
     return code

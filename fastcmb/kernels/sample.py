@@ -26,8 +26,8 @@ def pick(first_row: int, rows: int, limit: int) -> tuple[np.ndarray, np.ndarray]
     if limit in (0, _TOP):
         picks = np.arange(rows if limit else 0)
     elif limit < rows // 64 <= _TOP // 64:  # fewer priorities than rows: solve for each one's row
-        picks = np.arange(limit + 1, dtype=np.uint32) * _INVERSE - (first_row & _TOP)
-        picks = np.sort(picks[picks < rows]).astype(np.int64)
+        solved = np.arange(limit + 1, dtype=np.uint32) * _INVERSE - (first_row & _TOP)
+        picks = np.sort(solved[solved < rows]).astype(np.int64)
     else:
         picks = np.empty(rows * limit // _TOP + 256, np.int64)
         picks = picks[: _pick(first_row, rows, limit, picks)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastcmb.kernels.bins import BINNER
 from fastcmb.kernels.cursor import CURSOR, ROW, next_block, open_cursor
-from fastcmb.kernels.jit import Step, inline, kernel, run_step
+from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE, broadcast, count, load, loader, store, where
 from fastcmb.kernels.layout import AXIS, FEATURE, TERM
 from fastcmb.kernels.lookups import lookup
@@ -23,16 +23,14 @@ def sums_width(outputs: int) -> int:
 _sums_width = inline(sums_width)
 
 
-@Step
-def add_few_cuts(cursor_at: int, table_at: int, index: int, _cells: int) -> int:
+@step(CURSOR, TABLE)
+def add_few_cuts(cursor: Record, table: Record, index: int, _cells: int) -> int:
     """Add a term of at most two cuts without forming its bins; return the count of NaN."""
-    cursor = record(cursor_at, CURSOR, 0)
-    table = record(table_at, TABLE, 0)
     binner = record(table.binner, BINNER, 0)
     term = record(table.terms, TERM, index)
     j = record(table.axes, AXIS, term.first_axis).feature
     feature = record(binner.features, FEATURE, j)
-    block = open_numbers(cursor_at, j)
+    block = open_numbers(cursor, j)
     bits = cursor.bits
     sums = pointer(cursor.slots + 4 * ROW * table.n_slots, np.int64)
     tree = pointer(binner.numbers + 8 * feature.tree, np.float64)
@@ -52,11 +50,9 @@ def add_few_cuts(cursor_at: int, table_at: int, index: int, _cells: int) -> int:
     return gaps
 
 
-@Step
-def add_one_output(cursor_at: int, table_at: int, index: int, cells_at: int) -> int:
+@step(CURSOR, TABLE)
+def add_one_output(cursor: Record, table: Record, index: int, cells_at: int) -> int:
     """Add the points of a term's cells."""
-    cursor = record(cursor_at, CURSOR, 0)
-    table = record(table_at, TABLE, 0)
     term = record(table.terms, TERM, index)
     sums = pointer(cursor.slots + 4 * ROW * table.n_slots, np.int64)
     points = pointer(table.values + 8 * term.start, np.int64)
@@ -76,11 +72,9 @@ def add_one_output(cursor_at: int, table_at: int, index: int, cells_at: int) -> 
     return 0
 
 
-@Step
-def add_many_outputs(cursor_at: int, table_at: int, index: int, cells_at: int) -> int:
+@step(CURSOR, TABLE)
+def add_many_outputs(cursor: Record, table: Record, index: int, cells_at: int) -> int:
     """Add the points of a term's cells, eight outputs at a time."""
-    cursor = record(cursor_at, CURSOR, 0)
-    table = record(table_at, TABLE, 0)
     outputs = table.outputs
     width = _sums_width(outputs)
     sums = pointer(cursor.slots + 4 * ROW * table.n_slots, np.int64)
@@ -138,18 +132,17 @@ def score_rows(
         for t in range(table.n_terms):
             term = record(table.terms, TERM, t)
             if term.has_few_cuts:
-                missing = run_step(table.add_few_cuts, cursor_at, table_at, t, 0)
+                missing = run_step(table.add_few_cuts, cursor, table, t, 0)
                 if len(gaps):
                     j = record(table.axes, AXIS, term.first_axis).feature
                     gaps[j, 0] += missing - (-cursor.count % LANES)
                 continue
-            run_step(table.add_points, cursor_at, table_at, t, cells_of(cursor_at, table_at, t))
+            run_step(table.add_points, cursor, table, t, cells_of(cursor, table, t))
             if len(gaps):
                 _count_gaps(cursor, table, term, gaps)
         first = (first_row + cursor.done) * table.outputs
-        if first + cursor.count * table.outputs > len(out) or (
-            len(out) > 1 and out.strides[0] != 8
-        ):
+        is_strided = len(out) > 1 and out.strides[0] != 8
+        if is_strided or first + cursor.count * table.outputs > len(out):
             raise ValueError("out must be contiguous, with a float64 for each score")
         run_step(link, sums, cursor.count, table.outputs, out.ctypes.data + 8 * first)
     cursor.block = block

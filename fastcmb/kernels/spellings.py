@@ -6,21 +6,12 @@ starts again, so a column with few spellings soon has a perfect hash that fits i
 
 import numpy as np
 
+from fastcmb.kernels import memory
 from fastcmb.kernels.cursor import COLUMN, CURSOR, READER
-from fastcmb.kernels.jit import Step, inline, inner
+from fastcmb.kernels.jit import inline, inner, step
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE, as_type, broadcast, count, load, store, where
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import (
-    Pointer,
-    Record,
-    fill_bytes,
-    multiply_add,
-    offset_by,
-    pointer,
-    record,
-    reserve,
-    smaller,
-)
+from fastcmb.kernels.memory import Pointer, Record, offset_by, pointer, record, smaller
 from fastcmb.kernels.texts import fetch_places, load_words, locate
 from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, code_of
 
@@ -52,9 +43,9 @@ def _parts(reader: Record) -> tuple[int, int, Pointer, Pointer, Pointer]:
 def _forget(reader: Record) -> None:
     bits, room, _, _, _ = _parts(reader)
     size = 64 + (4 << bits) + room * (4 + 8 * reader.words)
-    reader.spellings = reserve(reader.spellings, size)
+    reader.spellings = memory.reserve(reader.spellings, size)
     reader.entries = 0
-    fill_bytes(reader.spellings, 0, 64 + (4 << bits))
+    memory.fill_bytes(reader.spellings, 0, 64 + (4 << bits))
 
 
 @inline
@@ -78,13 +69,7 @@ def _remember(reader: Record, slot: int, length: int, code: int, found: Pointer)
 
 @inner
 def _match_known(
-    cursor: Record,
-    reader: Record,
-    column: Record,
-    extent: tuple[int, int],
-    i: int,
-    rows: int,
-    out: Pointer,
+    cursor: Record, reader: Record, column: Record, extent: tuple[int, int], i: int, out: Pointer
 ) -> int:
     """Code whole vectors from row ``i`` on; return the row of the first that has a stranger.
 
@@ -93,17 +78,16 @@ def _match_known(
     starts = pointer(cursor.starts, np.int64)
     lengths = pointer(cursor.lengths, np.int64)
     bits, room, slots, codes, words = _parts(reader)
+    rows = cursor.count
     n_words = reader.words
     entries = reader.entries
     places = pointer(cursor.raw, np.int64)
     found = pointer(cursor.raw + 8 * LANES, np.int64)
-    multiplier = multiply_add(GOLDEN, 2 * reader.tries + 1, 0)
+    multiplier = memory.multiply_add(GOLDEN, 2 * reader.tries + 1, 0)
     while i < rows:
         fetch_places(cursor, column, i)
         spans = load(lengths, i)
-        if rows - i < LANES or not load_words(
-            starts, i, load(starts, i), spans, extent, n_words, found
-        ):
+        if rows - i < LANES or not load_words(starts, i, spans, extent, n_words, found):
             store(places, 0, broadcast(-1, np.int64))
             store(out, i, broadcast(-1, np.int32))
             break
@@ -125,10 +109,9 @@ def _match_known(
     return i
 
 
-@Step
-def read_texts(cursor_at: int, index: int, out_at: int, _unused: int) -> int:
+@step(CURSOR)
+def read_texts(cursor: Record, index: int, out_at: int, _unused: int) -> int:
     """Write the codes of a block of texts, padded to whole vectors with the code for missing."""
-    cursor = record(cursor_at, CURSOR, 0)
     column = record(cursor.columns, COLUMN, 2 * index)
     reader = record(cursor.readers, READER, index)
     rows = cursor.count
@@ -140,7 +123,7 @@ def read_texts(cursor_at: int, index: int, out_at: int, _unused: int) -> int:
         _forget(reader)
     i = np.int64(-LANES)
     while i < rows:
-        i = _match_known(cursor, reader, column, extent, i + LANES, rows, out)
+        i = _match_known(cursor, reader, column, extent, i + LANES, out)
         learned = False  # one a vector, since the others' slots may then be out of date
         for row in range(i, smaller(i + LANES, rows)):
             if out[row] < 0:

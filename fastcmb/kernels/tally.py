@@ -2,20 +2,10 @@
 
 import numpy as np
 
+from fastcmb.kernels import lanes
 from fastcmb.kernels.cursor import CURSOR, READER, next_block, open_cursor, read_column
-from fastcmb.kernels.jit import Step, inline, inner, kernel, run_step
-from fastcmb.kernels.lanes import (
-    LANES,
-    broadcast,
-    count,
-    highest,
-    load,
-    loader,
-    lowest,
-    store,
-    total,
-    where,
-)
+from fastcmb.kernels.jit import inline, inner, kernel, run_step, step
+from fastcmb.kernels.lanes import LANES, broadcast, count, load, store, where
 from fastcmb.kernels.layout import MOMENTS, widened
 from fastcmb.kernels.memory import Record, copy_bytes, fill_bytes, layout, pointer, record, reserve
 from fastcmb.kernels.numbers import numbers_at, open_numbers
@@ -30,7 +20,7 @@ TALLY = layout("step is_categories sums row")
 FEW_GROUPS = 6
 _FEW_CELLS = 64
 _BYTE_LANES = 64
-_load_bytes = loader(_BYTE_LANES)
+_load_bytes = lanes.loader(_BYTE_LANES)
 _widened = inline(widened)
 
 
@@ -41,10 +31,9 @@ def _widen(moments: Record, low: float, high: float) -> None:
 
 
 @inline
-def _read_finite(cursor_at: int, index: int) -> None:
+def _read_finite(cursor: Record, index: int) -> None:
     """Leave a block in ``cursor.numbers``. Infinity has no mean, so it becomes NaN."""
-    cursor = record(cursor_at, CURSOR, 0)
-    block = open_numbers(cursor_at, index)
+    block = open_numbers(cursor, index)
     bits = cursor.bits
     values = pointer(cursor.numbers, np.float64)
     for i in range(0, cursor.count, LANES):
@@ -65,7 +54,7 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
         x = load(values, start)
         inside = (load(groups, start) == group) & (x == x)
         if count(inside):
-            moments.origin = moments.low = moments.high = lowest(where(inside, x, np.inf))
+            moments.origin = moments.low = moments.high = lanes.lowest(where(inside, x, np.inf))
             break
         start += LANES
     mass = first = second = broadcast(0, np.float64)
@@ -76,17 +65,17 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
         inside = (load(groups, i) == group) & (x == x)
         weight = where(inside, load(weights, i), 0)
         x = where(inside, x, origin)  # which adds nothing, and is within the range
-        step = x - origin
+        offset = x - origin
         mass += weight
-        first += weight * step
-        second += weight * step * step
+        first += weight * offset
+        second += weight * offset * offset
         lows = where(x < lows, x, lows)
         highs = where(x > highs, x, highs)
-    low = lowest(lows)
-    high = highest(highs)
-    moments.weight += total(mass)
-    moments.first += total(first)
-    moments.second += total(second)
+    low = lanes.lowest(lows)
+    high = lanes.highest(highs)
+    moments.weight += lanes.total(mass)
+    moments.first += lanes.total(first)
+    moments.second += lanes.total(second)
     _widen(moments, low, high)
     while (start < rows) & (moments.varied == 0):
         x = load(values, start)
@@ -94,20 +83,19 @@ def _add_group(cursor: Record, group: int, moments: Record) -> None:
         start += LANES
 
 
-@Step
-def add_few_groups(cursor_at: int, index: int, n_groups: int, moments: int) -> int:
+@step(CURSOR)
+def add_few_groups(cursor: Record, index: int, n_groups: int, moments: int) -> int:
     """Add a block of numbers to the `MOMENTS` of each group in turn."""
-    _read_finite(cursor_at, index)
+    _read_finite(cursor, index)
     for group in range(n_groups):
-        _add_group(record(cursor_at, CURSOR, 0), group, record(moments, MOMENTS, group))
+        _add_group(cursor, group, record(moments, MOMENTS, group))
     return 0
 
 
-@Step
-def add_many_groups(cursor_at: int, index: int, _n_groups: int, moments: int) -> int:
+@step(CURSOR)
+def add_many_groups(cursor: Record, index: int, _n_groups: int, moments: int) -> int:
     """Add each number of a block to the `MOMENTS` of its group."""
-    cursor = record(cursor_at, CURSOR, 0)
-    _read_finite(cursor_at, index)
+    _read_finite(cursor, index)
     values = pointer(cursor.numbers, np.float64)
     groups = pointer(cursor.groups, np.int32)
     weights = pointer(cursor.weights, np.float64)
@@ -120,10 +108,10 @@ def add_many_groups(cursor_at: int, index: int, _n_groups: int, moments: int) ->
             own.origin = own.low = own.high = value
         elif (value < own.low) | (value > own.high) | (own.varied == 0):
             _widen(own, value, value)
-        step = value - own.origin
+        offset = value - own.origin
         own.weight += weights[i]
-        own.first += weights[i] * step
-        own.second += weights[i] * step * step
+        own.first += weights[i] * offset
+        own.second += weights[i] * offset * offset
     return 0
 
 
@@ -163,9 +151,9 @@ def tally_rows(
     tallies: np.ndarray,
     groups: np.ndarray,
     weights: np.ndarray,
+    picks: np.ndarray,
     masses: np.ndarray,
     moments: np.ndarray,
-    picks: np.ndarray,
     sampled_numbers: np.ndarray,
     sampled_codes: np.ndarray,
 ) -> None:
@@ -199,7 +187,7 @@ def tally_rows(
             tally = tallies[j]
             pick = first
             if tally.is_categories:
-                read_column(cursor_at, j, cursor.codes)
+                read_column(cursor, j, cursor.codes)
                 n_codes = _n_codes(cursor, j)
                 tally.sums = reserve(tally.sums, 8 * n_codes * n_groups)
                 _count(cursor, n_codes, n_groups, weighted, tally.sums)
@@ -207,7 +195,7 @@ def tally_rows(
                     sampled_codes[tally.row, pick] = codes[picks[pick] - done] - 1
                     pick += 1
             elif tally.step:
-                run_step(tally.step, cursor_at, j, n_groups, moments[j].ctypes.data)
+                run_step(tally.step, cursor, j, n_groups, moments[j].ctypes.data)
                 while pick < last:
                     sampled_numbers[tally.row, pick] = numbers[picks[pick] - done]
                     pick += 1
@@ -232,7 +220,7 @@ def code_rows(cursor_at: int, out: np.ndarray) -> int:
     codes = pointer(cursor.codes, np.int32)
     gaps = 0
     while next_block(cursor):
-        read_column(cursor_at, np.int64(0), cursor.codes)
+        read_column(cursor, np.int64(0), cursor.codes)
         gaps -= -cursor.count % LANES  # the padding reads as missing
         for i in range(0, cursor.count, LANES):
             gaps += count(load(codes, i) == 0)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fastcmb.kernels.bins import read_bins
+from fastcmb.kernels.bins import BINNER, read_bins
 from fastcmb.kernels.cursor import CURSOR, ROW, next_block, open_cursor
-from fastcmb.kernels.jit import Step, inline, kernel, run_step
+from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, Vector, load, store, where
 from fastcmb.kernels.layout import AXIS, TERM
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Pointer, copy_bytes, fill_bytes, layout, pointer, record
+from fastcmb.kernels.memory import Pointer, Record, copy_bytes, fill_bytes, layout, pointer, record
 
 #: Where a table's arrays are, and the steps that its terms need; those that none needs are 0.
 #: A cursor's ``slots`` has an int32 `ROW` for each of ``n_slots``, and then the kernel's own.
@@ -17,11 +17,9 @@ TABLE = layout(
 )
 
 
-@Step
-def add_offsets(cursor_at: int, table_at: int, index: int, out: int) -> int:
+@step(CURSOR, TABLE)
+def add_offsets(cursor: Record, table: Record, index: int, out: int) -> int:
     """Write a term's cells: the sums of its axes' offsets."""
-    cursor = record(cursor_at, CURSOR, 0)
-    table = record(table_at, TABLE, 0)
     term = record(table.terms, TERM, index)
     cells = pointer(out, np.int32)
     fill_bytes(out, 0, 4 * (cursor.count + LANES))
@@ -41,19 +39,17 @@ def add_offsets(cursor_at: int, table_at: int, index: int, out: int) -> int:
 
 
 @inline
-def cells_of(cursor_at: int, table_at: int, index: int) -> int:
+def cells_of(cursor: Record, table: Record, index: int) -> int:
     """Read the bins that no earlier term has; return the address of the term's int32 cells."""
-    cursor = record(cursor_at, CURSOR, 0)
-    table = record(table_at, TABLE, 0)
     term = record(table.terms, TERM, index)
     for a in range(term.first_axis, term.first_axis + term.n_axes):
         axis = record(table.axes, AXIS, a)
         bins = cursor.slots + 4 * ROW * axis.slot
         if axis.reads:
-            read_bins(cursor_at, table.binner, axis.feature, bins)
+            read_bins(cursor, record(table.binner, BINNER, 0), axis.feature, bins)
         if (term.n_axes == 1) & (axis.map < 0):
             return bins
-    run_step(table.add_offsets, cursor_at, table_at, index, cursor.codes)
+    run_step(table.add_offsets, cursor, table, index, cursor.codes)
     return cursor.codes
 
 
@@ -66,7 +62,7 @@ def explain_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int)
     while next_block(cursor):
         for t in range(table.n_terms):
             term = record(table.terms, TERM, t)
-            cells = pointer(cells_of(cursor_at, table_at, t), np.int32)
+            cells = pointer(cells_of(cursor, table, t), np.int32)
             values = pointer(table.values + 8 * term.start, np.float64)
             for i in range(0, cursor.count, LANES):
                 store(found, i, lookup(values, load(cells, i), term.n_cells))
@@ -92,7 +88,7 @@ def rank_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int) ->
         fill_bytes(best, 0, 4 * ROW * len(out))
         for t in range(table.n_terms):
             term = record(table.terms, TERM, t)
-            cells = pointer(cells_of(cursor_at, table_at, t), np.int32)
+            cells = pointer(cells_of(cursor, table, t), np.int32)
             values = pointer(table.values + 4 * term.start, np.int32)
             for i in range(0, cursor.count, LANES):
                 ranks = lookup(values, load(cells, i), term.n_cells)

@@ -2,23 +2,14 @@
 
 import numpy as np
 
-from fastcmb.kernels.cursor import BLOCK, INT32, INT64, LARGE_STRING, STRING_VIEW
+from fastcmb.kernels import lanes
+from fastcmb.kernels.cursor import BLOCK
 from fastcmb.kernels.jit import inline, inner
-from fastcmb.kernels.lanes import (
-    LANES,
-    SMALL_TABLE,
-    Vector,
-    count,
-    lane_numbers,
-    load_as,
-    load_bits,
-    load_pairs,
-    store,
-    where,
-)
+from fastcmb.kernels.lanes import LANES, Vector, count, load_as, load_bits, store, where
 from fastcmb.kernels.lookups import WINDOW, gather, has_windows, lookup, windows_of, words_in
 from fastcmb.kernels.memory import Pointer, Record, copy_bytes, pointer, prefetch, smaller
 from fastcmb.kernels.numbers import read_validity
+from fastcmb.kernels.stored import INT32, INT64, LARGE_STRING, STRING_VIEW
 
 _INLINE = 12  # a string view holds this many bytes itself
 _AHEAD = 2048  # bytes of text
@@ -50,20 +41,19 @@ def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, 
     if column.stored == STRING_VIEW:
         n_buffers = column.buffers
         buffers = column.text
-        if n_buffers <= SMALL_TABLE:
+        if n_buffers <= lanes.SMALL_TABLE:
             buffers = cursor.raw + 16 * LANES
             copy_bytes(buffers, column.text, 8 * n_buffers)
         for i in range(0, rows, LANES):
             views = data + 16 * (first + i)
-            heads, places = load_pairs(_loadable(cursor, views, rows - i, 16, 0))
+            heads, places = lanes.load_pairs(_loadable(cursor, views, rows - i, 16, 0))
             # A null's view may hold anything, so it must not pick a buffer.
             spans = where(load_bits(bits, i), heads & _LOW, 0)
-            begins = lane_numbers() * 16 + (views + 4)
+            begins = lanes.lane_numbers() * 16 + (views + 4)
             outside = spans > _INLINE
             if count(outside):
-                own = lookup(
-                    pointer(buffers, np.int64), where(outside, places & _LOW, 0), n_buffers
-                )
+                which = where(outside, places & _LOW, 0)
+                own = lookup(pointer(buffers, np.int64), which, n_buffers)
                 begins = where(outside, own + (places >> 32), begins)
             store(starts, i, begins)
             store(lengths, i, spans)
@@ -92,27 +82,20 @@ def fetch_places(cursor: Record, column: Record, i: int) -> None:
 
 @inline
 def load_words(
-    starts: Pointer,
-    i: int,
-    begins: Vector,
-    spans: Vector,
-    extent: tuple[int, int],
-    n: int,
-    out: Pointer,
+    starts: Pointer, i: int, spans: Vector, extent: tuple[int, int], n: int, out: Pointer
 ) -> bool:
     """Write the first ``n`` words of a vector of texts, padded with zeros, a vector to a word.
 
     Nothing outside a buffer is read, so this fails, and returns False, at the very start of one.
     """
     low, high = extent
+    begins = lanes.load(starts, i)
     first = starts[i]
     second = starts[i + LANES // 2]
     offsets = begins - windows_of(first, second)
-    if (
-        has_windows()
-        and (low <= smaller(first, second)) & (first + WINDOW <= high) & (second + WINDOW <= high)
-        and not count((offsets < 0) | (offsets + spans > WINDOW - 1))
-    ):
+    last = high - WINDOW
+    is_inside = (low <= smaller(first, second)) & (first <= last) & (second <= last)
+    if has_windows() and is_inside and not count((offsets < 0) | (offsets + spans > WINDOW - 1)):
         prefetch(first + _AHEAD)
         prefetch(second + _AHEAD)
         for word in range(n):

@@ -5,25 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fastcmb.kernels.jit import Step, inline, kernel, run_step
-from fastcmb.kernels.memory import (
-    Owned,
-    address_of,
-    copy_bytes,
-    fill_bytes,
-    layout,
-    multiply_add,
-    peek,
-    pointer,
-    record,
-    reserve,
-)
+from fastcmb.kernels import memory
+from fastcmb.kernels.jit import inline, kernel, run_step, step
+from fastcmb.kernels.memory import Record, address_of, multiply_add, peek, pointer, record, reserve
 
 #: Entry ``i`` is ``text[ends[i]:ends[i + 1]]``. With ``codes``, the table is fixed, ignores outer
 #: spaces, and gives ``codes[i]``; without, it gives ``i``. ``find`` is the step that searches, and
 #: ``on_miss`` the one, if any, for text that is not there. ``capitals`` is 0x20 in every byte if
 #: ASCII letter case is ignored. ``fold_ends`` and ``fold_text`` are for `respell`.
-VOCABULARY = layout(
+VOCABULARY = memory.layout(
     "slots hashes ends text size bytes mask find on_miss codes missing unseen "
     "capitals fold_ends fold_text"
 )
@@ -59,9 +49,8 @@ def trimmed(text: int, length: int) -> tuple[int, int]:
     return text, length
 
 
-@Step
-def _find(vocabulary_at: int, text: int, length: int, on_miss: int) -> int:
-    vocabulary = record(vocabulary_at, VOCABULARY, 0)
+@step(VOCABULARY)
+def _find(vocabulary: Record, text: int, length: int, on_miss: int) -> int:
     if vocabulary.codes:
         text, length = trimmed(text, length)
     capitals = vocabulary.capitals
@@ -80,14 +69,14 @@ def _find(vocabulary_at: int, text: int, length: int, on_miss: int) -> int:
         if ends[entry + 1] - ends[entry] == length:
             known = vocabulary.text + ends[entry]
             at = np.int64(0)
-            while at < length and (
-                _word(text, at, length, capitals) == _word(known, at, length, capitals)
-            ):
+            while at < length:
+                if _word(text, at, length, capitals) != _word(known, at, length, capitals):
+                    break
                 at += 8
             if at >= length:
                 return pointer(vocabulary.codes, np.int32)[entry] if vocabulary.codes else entry
         slot = slot + 1 & vocabulary.mask
-    return run_step(on_miss, vocabulary_at, text, length, hashed) if on_miss else vocabulary.unseen
+    return run_step(on_miss, vocabulary, text, length, hashed) if on_miss else vocabulary.unseen
 
 
 @inline
@@ -97,14 +86,13 @@ def code_of(vocabulary_at: int, text: int, length: int) -> int:
     return run_step(vocabulary.find, vocabulary_at, text, length, vocabulary.on_miss)
 
 
-@Step
-def _add(vocabulary_at: int, text: int, length: int, hashed: int) -> int:
-    vocabulary = record(vocabulary_at, VOCABULARY, 0)
+@step(VOCABULARY)
+def _add(vocabulary: Record, text: int, length: int, hashed: int) -> int:
     first = entry = vocabulary.size
     vocabulary.ends = reserve(vocabulary.ends, 8 * entry + 16)
     vocabulary.hashes = reserve(vocabulary.hashes, 8 * entry + 8)
     vocabulary.text = reserve(vocabulary.text, vocabulary.bytes + length)
-    copy_bytes(vocabulary.text + vocabulary.bytes, text, length)
+    memory.copy_bytes(vocabulary.text + vocabulary.bytes, text, length)
     vocabulary.bytes += length
     vocabulary.size += 1
     pointer(vocabulary.ends, np.int64)[entry + 1] = vocabulary.bytes
@@ -113,7 +101,7 @@ def _add(vocabulary_at: int, text: int, length: int, hashed: int) -> int:
     if 2 * vocabulary.size > vocabulary.mask:
         vocabulary.mask = 2 * vocabulary.mask + 1 | 63
         vocabulary.slots = reserve(vocabulary.slots, 4 * vocabulary.mask + 4)
-        fill_bytes(vocabulary.slots, 0, 4 * vocabulary.mask + 4)
+        memory.fill_bytes(vocabulary.slots, 0, 4 * vocabulary.mask + 4)
         first = 0
     slots = pointer(vocabulary.slots, np.int32)
     for placed in range(first, entry + 1):
@@ -139,7 +127,7 @@ def _copy_entries(address: int, count: int, ends: np.ndarray, text: np.ndarray) 
     for j in range(count):
         vocabulary = record(address, VOCABULARY, j)
         start = ends[done]
-        copy_bytes(text.ctypes.data + start, vocabulary.text, vocabulary.bytes)
+        memory.copy_bytes(text.ctypes.data + start, vocabulary.text, vocabulary.bytes)
         for entry in range(1, vocabulary.size):
             done += 1
             ends[done] = start + pointer(vocabulary.ends, np.int64)[entry + 1]
@@ -152,7 +140,7 @@ class Vocabularies:
     """Owns a hash table for each of some columns. A new one grows, from the blank: code 0."""
 
     def __init__(self, wanted: Sequence[bool]) -> None:
-        self._owned = Owned(sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
+        self._owned = memory.Owned(sum(wanted), VOCABULARY, ("slots", "hashes", "ends", "text"))
         self._records = self._owned.records
         own = itertools.count(self._owned.address, _SIZE)
         #: Each column's table, or 0.

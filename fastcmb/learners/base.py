@@ -72,9 +72,8 @@ class TableInput(_FeatureArguments):
         """Open training data; return it with the names of its feature columns."""
         check_n_jobs(self.n_jobs)
         if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
         source = open_source(X)
         names = feature_names(source, y, sample_weight)
         locate(source.names, names)
@@ -152,6 +151,8 @@ class TableClassifier(ClassifierMixin, TableInput):
     #: Once fitted, it has a ``table_``.
     writes_table = True
 
+    _learner: str
+    _link: str
     table_: VoteTable
     classes_: np.ndarray
     positive: Any
@@ -168,9 +169,7 @@ class TableClassifier(ClassifierMixin, TableInput):
 
     def _refuse_strays(self, summary: Summary) -> None:
         """Never fit a class of one row silently: it is usually a note or a typing slip."""
-        strays = [
-            label for label, rows in zip(summary.labels, summary.counts, strict=True) if rows == 1
-        ]
+        strays = [summary.labels[k] for k in np.flatnonzero(summary.counts == 1)]
         if not strays or len(summary.labels) < 2:
             return
         problem = f"the class {strays[0]!r} has just one row"
@@ -190,7 +189,6 @@ class TableClassifier(ClassifierMixin, TableInput):
         base: np.ndarray,
         y: Any,
         lift: np.ndarray | None = None,
-        **fields: Any,
     ) -> None:
         """Complete a learner's features and terms with their profile, as ``table_``."""
         by_name = {column.spec.name: column for column in findings.columns}
@@ -201,10 +199,8 @@ class TableClassifier(ClassifierMixin, TableInput):
         positive = self._positive_of(summary)
         profile = None
         if summary.samples:
-            is_logistic = fields["link"] == "logistic"
-            profile = profile_of(
-                summary, columns, features, terms, on_grid(base), is_logistic, positive, lift
-            )
+            table = features, terms, on_grid(base), self._link == "logistic"
+            profile = profile_of(summary, columns, *table, positive, lift)
         self.table_ = VoteTable(
             classes=tuple(summary.labels),
             positive=summary.labels[positive],
@@ -217,7 +213,8 @@ class TableClassifier(ClassifierMixin, TableInput):
             stray_words=findings.stray_words,
             profile=profile,
             target=target_name(y),
-            **fields,
+            link=self._link,
+            learner=self._learner,
         )
         self.specs_ = findings.specs
         self.classes_ = labels.class_array(summary.labels, y)

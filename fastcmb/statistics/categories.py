@@ -7,18 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastcmb.columns import spelling
 from fastcmb.columns.spec import NOMINAL, ORDINAL, ColumnSpec
-from fastcmb.columns.spelling import (
-    ERRORS,
-    GAP_WORDS,
-    SAME_TRUTH,
-    TYPED,
-    aliases,
-    keys_of,
-    number_in,
-    quote,
-    without_zeros,
-)
+from fastcmb.columns.spelling import ERRORS, GAP_WORDS, SAME_TRUTH, TYPED, keys_of, number_in, quote
 
 _TRUTHS = {*SAME_TRUTH, *SAME_TRUTH.values()}
 _BLANKS = frozenset(("", *ERRORS))
@@ -47,12 +38,8 @@ def categories_of(
     places[order] = np.arange(len(order))
     keys = keys_of(words, spec.exact)
     totals = weights.sum(1)
-    if (
-        len(keys) <= 20
-        and _TRUTHS.issuperset(map(str.lower, keys))
-        and len(set(keys)) > 2
-        and not levels
-    ):
+    is_truths = len(keys) <= 20 and _TRUTHS.issuperset(map(str.lower, keys))
+    if is_truths and len(set(keys)) > 2 and not levels:
         keys = [SAME_TRUTH.get(key.lower(), key.lower()) for key in keys]
     gaps = _gaps(spec, keys, totals, mass, {spec.key_of(level) for level in levels})
     is_tidy = keys is words or (
@@ -96,8 +83,8 @@ def _gaps(
 def _levels(spec: ColumnSpec, levels: list[str], found: dict[str, str]) -> dict[str, int]:
     """Return the rank of each key that an ordinal column holds."""
     ranks = {spec.key_of(level): i for i, level in enumerate(levels)}
-    ranks = {**dict(reversed(list(aliases(ranks)))), **ranks}
-    positions = {key: ranks.get(key, ranks.get(without_zeros(key), -1)) for key in found}
+    ranks = {**dict(reversed(list(spelling.aliases(ranks)))), **ranks}
+    positions = {key: ranks.get(key, ranks.get(spelling.without_zeros(key), -1)) for key in found}
     if undeclared := sorted(found[key] for key, rank in positions.items() if rank < 0):
         raise ValueError(
             f"ordinal column {spec.name!r} holds {quote(undeclared)}, not among its declared "

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,16 +73,15 @@ def infer(summary: Summary, options: FeatureOptions, gaps_count: bool = True) ->
     whole = overall(summary.moments)
     figures = whole[["varied", "weight", "low", "high"]].tolist()
     findings = Findings()
-    for j, (spec, (varied, weight, low, high)) in enumerate(
-        zip(summary.specs, figures, strict=True)
-    ):
+    for j, (varied, weight, low, high) in enumerate(figures):
+        spec = summary.specs[j]
         found: Observed | str
         if j in reasons:
             found = reasons[j]
         elif j in texts and j not in numbers:
             found = _as_categories(summary, options, j, texts[j], full)
         elif varied or low < high or 0 < weight < full:
-            spec = _as_numbers(numbers.get(j, spec), NUMERIC if varied else BOOLEAN, low)
+            spec = _as_numbers(numbers.get(j, spec), NUMERIC if varied else BOOLEAN, low, high)
             sampled = samples[0].numbers[j] if samples else np.zeros(0)
             found = Observed(spec, summary.moments[j], summary.weights[:0], sampled)
             if strays := spec.missing[len(summary.specs[j].missing) :]:
@@ -106,11 +105,8 @@ def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     if sum(map(written.has_digit, categories[:1000])) <= len(categories[:1000]) / 2:
         return None
     is_number = ~np.isnan(np.fmax.reduce(numerals.parse(pa.array(categories[:1000]))))
-    words = [
-        word
-        for word, parses in zip(categories, is_number, strict=False)
-        if not parses or re.match(numerals.CODE, word)
-    ]
+    marked = zip(categories, is_number, strict=False)
+    words = [word for word, parses in marked if not parses or re.match(numerals.CODE, word)]
     if is_number.mean() <= 0.5 or not (words or is_named_as_code(name)):
         return None
     cause = f"it holds {quote(words, 3)}" if words else "its name says that it is a code"
@@ -125,11 +121,9 @@ def _read_numbers(
     Also returns why each column that is neither numbers nor categories is left out.
     """
     reasons = dict.fromkeys(summary.overflowed, _TOO_MANY)
-    for j in reasons:
-        if summary.specs[j].kind != NUMERIC:
-            raise ValueError(
-                f"column {summary.specs[j].name!r} is declared as categories but has {_TOO_MANY}"
-            )
+    for spec in (summary.specs[j] for j in reasons):
+        if spec.kind != NUMERIC:
+            raise ValueError(f"column {spec.name!r} is declared as categories but has {_TOO_MANY}")
     parsed: dict[int, Written] = {}
     for j, at in texts.items():
         found = _written(summary, options, j, at)
@@ -138,18 +132,12 @@ def _read_numbers(
         elif found:
             parsed[j] = found
     evidence = [(found.spec, found.parsed.evidence) for found in parsed.values()]
-    evidence += [
-        (spec, Evidence({spec.convention: ""})) for spec in summary.specs if spec.convention
-    ]
+    evidence += [(own, Evidence({own.convention: ""})) for own in summary.specs if own.convention]
     telling = list({(spec.unit, *own.proofs): (spec, own) for spec, own in evidence}.values())
     specs = {}
     for j, found in parsed.items():
         spec, values = found.settled(telling, summary.separators.get(j))
-        specs[j] = (
-            dataclasses.replace(spec, missing=(*spec.missing, *found.words))
-            if found.words
-            else spec
-        )
+        specs[j] = dataclasses.replace(spec, missing=(*spec.missing, *found.words))
         summary.add_numbers(j, values)
     return specs, reasons
 
@@ -165,9 +153,8 @@ def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Wr
         found = written.parse(spec, cells, spec.unit)
         is_mixed = not found.has_few_words(MOST_CATEGORIES) or found.is_code().any()
         if is_mixed and not is_declared and not spec.unit:
-            return (
-                f"numbers mixed with text such as {quote(found.words or cells[:3].to_pylist(), 3)}"
-            )
+            examples = quote(found.words or cells[:3].to_pylist(), 3)
+            return f"numbers mixed with text such as {examples}"
     else:
         is_typed = j not in summary.separators
         attempts = written.attempts(spec, cells)
@@ -185,25 +172,20 @@ def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Wr
             "the spelling with --date-format, list the value with --missing, or declare it nominal"
         )
     if len(found.words) > MOST_WORDS:
-        raise ValueError(
-            f"column {spec.name!r} mixes numbers with text such as {quote(found.words, 3)}"
-        )
+        examples = quote(found.words, 3)
+        raise ValueError(f"column {spec.name!r} mixes numbers with text such as {examples}")
     return found
 
 
-def _as_numbers(spec: ColumnSpec, kind: str, low: float) -> ColumnSpec:
+def _as_numbers(spec: ColumnSpec, kind: str, low: float, high: float) -> ColumnSpec:
     """Complete the spec of a column of numbers, without the fields that do not concern it."""
-    changes = {
-        "kind": kind,
-        "categories": None,
-        "exact": False,
-        "decimal" if spec.unit else "date_format": None,
-    }
+    changes: dict[str, Any] = {"kind": kind, "categories": None, "exact": False}
+    changes["decimal" if spec.unit else "date_format"] = None
     if spec.unit == TIMESTAMP:
-        changes["last_year"] = min(spec.last_year or 9999, written.last_year_from(low))
+        changes["last_year"] = min(spec.last_year or 9999, written.last_year_from(low, high))
     if all(getattr(spec, name) == value for name, value in changes.items()):
         return spec
-    return dataclasses.replace(spec, **changes)  # type: ignore[arg-type]
+    return dataclasses.replace(spec, **changes)
 
 
 def _as_categories(
@@ -213,9 +195,8 @@ def _as_categories(
     spec = summary.specs[j]
     mass = summary.masses.sum()
     levels = options.ordinal.get(spec.name, ())
-    words, weights, places = categories_of(
-        spec, summary.spellings[at], summary.weights[at], mass, levels
-    )
+    cells = summary.spellings[at]
+    words, weights, places = categories_of(spec, cells, summary.weights[at], mass, levels)
     totals = weights.sum(1)
     present = totals.sum()
     n_values = int(np.count_nonzero(totals))

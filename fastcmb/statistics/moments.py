@@ -1,5 +1,7 @@
 """Weighted `MOMENTS` of numbers by group of rows: forming them, and pooling them."""
 
+from typing import Any
+
 import numpy as np
 
 from fastcmb.kernels.layout import MOMENTS
@@ -14,9 +16,8 @@ def of_values(
     """
     weights = np.where(np.isfinite(values), weights.T, 0)
     singles = dict.fromkeys(("origin", "low", "high"), np.nan_to_num(values))
-    return _sum_runs(
-        {**singles, "weight": weights, "first": 0, "second": 0, "varied": 0}, starts
-    ).T.copy()
+    parts = {**singles, "weight": weights, "first": 0, "second": 0, "varied": 0}
+    return _sum_runs(parts, starts).T.copy()
 
 
 def pool(moments: np.ndarray, targets: np.ndarray, n_targets: int) -> np.ndarray:
@@ -24,9 +25,7 @@ def pool(moments: np.ndarray, targets: np.ndarray, n_targets: int) -> np.ndarray
     empty = np.zeros((len(moments), n_targets), MOMENTS)  # so that no target's run is empty
     targets = np.append(targets, np.arange(n_targets))
     order = np.argsort(targets, kind="stable")[np.count_nonzero(targets < 0) :]
-    ranked = (
-        np.concatenate([_words(moments), _words(empty)], 1).take(order, 1).view(MOMENTS)[..., 0]
-    )
+    ranked = _words(side_by_side([moments, empty])).take(order, 1).view(MOMENTS)[..., 0]
     return _sum_runs(ranked, np.searchsorted(targets[order], np.arange(n_targets)))
 
 
@@ -42,9 +41,8 @@ def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
 
 def stacked(rows: list[np.ndarray]) -> np.ndarray:
     """Stack the moments of single columns."""
-    return np.frombuffer(bytearray(b"".join(row.tobytes() for row in rows)), MOMENTS).reshape(
-        len(rows), -1
-    )
+    joined = bytearray(b"".join(row.tobytes() for row in rows))
+    return np.frombuffer(joined, MOMENTS).reshape(len(rows), -1)
 
 
 def overall(moments: np.ndarray) -> np.ndarray:
@@ -52,10 +50,8 @@ def overall(moments: np.ndarray) -> np.ndarray:
     return _sum_runs(moments, None)[:, 0]
 
 
-def _sum_runs(
-    parts: "np.ndarray | dict[str, np.ndarray | int]", starts: np.ndarray | None
-) -> np.ndarray:
-    """Pool runs along the last axis, about the lowest value of each."""
+def _sum_runs(parts: Any, starts: np.ndarray | None) -> np.ndarray:
+    """Pool runs of records, or of their fields by name, about the lowest value of each run."""
     weight = np.asarray(parts["weight"])
     starts = np.zeros(1, np.intp) if starts is None else starts
     run = np.searchsorted(starts, np.arange(weight.shape[1]), "right") - 1

@@ -31,11 +31,8 @@ def typed_as(table: pa.Table, specs: Iterable[ColumnSpec]) -> pa.Table:
     """Store numbers and times as such. Text without a spec is of no use, and becomes null."""
     table = selectable(table)
     known = {spec.name: spec for spec in specs}
-    numeric = [
-        known[name]
-        for name in table.column_names
-        if name in known and known[name].categories is None
-    ]
+    used = (known[name] for name in table.column_names if name in known)
+    numeric = [spec for spec in used if spec.categories is None]
     numbers = TextReader(numeric).read(table.select([spec.name for spec in numeric]), None)
     columns = {
         name: pa.nulls(len(table)) if name not in known and is_text(column.type) else column

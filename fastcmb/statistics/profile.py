@@ -48,16 +48,12 @@ def profile_of(
 
     def weigh(cells: np.ndarray, size: int, points: np.ndarray | None = None) -> np.ndarray:
         out = np.zeros((size, len(summary.labels)))
-        steps = (
-            np.zeros((0, size), np.int64) if points is None else in_steps(points.reshape(size, -1))
-        )
-        add_rows(cells, classes, weights, steps if points is None else steps.T.copy(), sums, out)
+        steps = np.zeros((size, 0)) if points is None else points.reshape(size, -1)
+        add_rows(cells, classes, weights, in_steps(steps).T.copy(), sums, out)
         out.flags.writeable = False
         return out
 
-    bins = [
-        _bins(feature, column.sampled) for feature, column in zip(features, columns, strict=True)
-    ]
+    bins = list(map(_bins, features, (column.sampled for column in columns)))
     by_feature: dict[int, np.ndarray] = {}
     by_term = []
     for term in terms:
@@ -66,7 +62,7 @@ def profile_of(
             by_term.append(weigh(bins[first], len(term.points), term.points))
             by_feature[first] = by_term[-1]
         else:
-            cells = np.sum([offsets.take(bins[j]) for j, offsets in term.offsets], 0, np.uint32)
+            cells = np.add.reduce([own.take(bins[j]) for j, own in term.offsets], 0, np.uint32)
             found = weigh(cells, term.points[..., 0].size, term.points)
             by_term.append(found.reshape(*term.points.shape[:-1], -1))
     scores = scores_of(sums.T, logistic)[:, positive if len(base) > 1 else 0]
@@ -74,18 +70,15 @@ def profile_of(
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
     mass = summary.masses.sum()
     one_row = 1.5 * mass / summary.rows
-    sizes = (column.weights.sum(1) if len(column.weights) else None for column in columns)
+    sizes = [column.weights.sum(1) for column in columns]
+    for j in set(range(len(features))) - set(by_feature):
+        by_feature[j] = weigh(bins[j], features[j].n_bins)
     return Profile(
         rows=summary.rows,
         sampled=len(scores),
-        features=tuple(
-            by_feature[j] if j in by_feature else weigh(bins[j], f.n_bins)
-            for j, f in enumerate(features)
-        ),
+        features=tuple(by_feature[j] for j in range(len(features))),
         terms=tuple(by_term),
         score_cuts=frozen(cuts),
         scores=weigh(_below(cuts, scores), len(cuts) + 1),
-        novelty=tuple(
-            0.0 if own is None else float(own[own < one_row].sum() / mass) for own in sizes
-        ),
+        novelty=tuple(float(own[own < one_row].sum() / mass) if len(own) else 0.0 for own in sizes),
     )

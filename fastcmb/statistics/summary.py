@@ -81,9 +81,8 @@ class Summary(NamedTuple):
         found = moments.of_values(values, self.weights[start:stop])
         if self.moments["weight"][j].any():
             groups = np.tile(np.arange(len(self.labels)), 2)
-            found = moments.pool(
-                np.hstack([self.moments[j : j + 1], found]), groups, len(self.labels)
-            )
+            both = moments.side_by_side([self.moments[j : j + 1], found])
+            found = moments.pool(both, groups, len(self.labels))
         self.moments[j] = found[0]
         for part in self.samples:
             if (at := part.spellings.get(j)) is not None:
@@ -102,16 +101,11 @@ def combine(
     ``labels`` followed by any others in the order met.
     """
     index = {label: i for i, label in enumerate(labels)}
-    targets = [
-        np.array(
-            [
-                -1 if new is None else index.setdefault(new, len(index))
-                for new in map(relabel, s.labels)
-            ],
-            np.intp,
-        )
-        for s in summaries
-    ]
+    targets = []
+    for summary in summaries:
+        relabelled = map(relabel, summary.labels)
+        groups = [-1 if new is None else index.setdefault(new, len(index)) for new in relabelled]
+        targets.append(np.array(groups, np.intp))
     spellings, bounds, places = _merge_spellings(summaries)
     masses, counts = np.zeros((2, len(index)))
     weights = np.zeros((len(index), len(spellings)))
@@ -119,11 +113,10 @@ def combine(
     for summary, target, place in zip(summaries, targets, places, strict=True):
         for group in np.flatnonzero(target >= 0):
             own = summary.weights[:, group]
+            own = own if place is None else np.bincount(place, own, len(spellings))
             masses[target[group]] += summary.masses[group]
             counts[target[group]] += summary.counts[group]
-            weights[target[group]] += (
-                own if place is None else np.bincount(place, own, len(spellings))
-            )
+            weights[target[group]] += own
         for part in summary.samples:
             part = part._replace(groups=target.take(part.groups))
             samples.append(part if place is None else part.moved(place, summary.bounds, bounds))
@@ -172,9 +165,7 @@ def _merge_specs(summaries: Sequence[Summary]) -> tuple[ColumnSpec, ...]:
         if len({own.unit for own in counted}) > 1:
             raise TypeError(f"column {spec.name!r} holds times in one batch and numbers in another")
         if len({own.convention for own in counted} - {None}) > 1:
-            raise ValueError(
-                f"column {spec.name!r} changes its convention from one batch to another"
-            )
+            raise ValueError(f"column {spec.name!r} changes its convention between batches")
         specs[j] = max(counted, key=lambda own: bool(own.convention), default=spec)
     return tuple(specs)
 

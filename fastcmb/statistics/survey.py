@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,9 +46,7 @@ def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any)
     """Pair frames with labels and weights, each given as a column's name or as its values."""
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     inside = [value for value in given.values() if isinstance(value, str)]
-    outside = {
-        role: one_column(value, role) for role, value in given.items() if not isinstance(value, str)
-    }
+    outside = {role: one_column(v, role) for role, v in given.items() if not isinstance(v, str)}
 
     def check(rows: int, final: bool) -> None:
         for role, column in outside.items():
@@ -118,28 +116,17 @@ class _Tally:
         numbers = np.empty((len(self._numeric), len(picks)))
         codes = np.empty((len(self._coded), len(picks)), np.int32)
         masses = np.zeros(len(self.labels))
-        self._scanner.run(
-            tally.tally_rows,
-            frame,
-            self.schema.columns.storage_of(frame),
-            task.epoch,
-            self._tallies,
-            read_only(groups),
-            read_only(weights),
-            masses,
-            self._moments,
-            picks,
-            numbers,
-            codes,
-        )
+        held = self.schema.columns.storage_of(frame)
+        given = self._tallies, read_only(groups), read_only(weights), picks
+        filled = masses, self._moments, numbers, codes
+        self._scanner.run(tally.tally_rows, frame, held, task.epoch, *given, *filled)
         self._masses += masses
         self._counts += np.bincount(groups, minlength=len(masses)) if len(weights) else masses
         own = weights[picks] if len(weights) else np.ones(len(picks))
-        columns = (
-            dict(zip(self._numeric, numbers, strict=True)),
-            dict(zip(self._coded, codes, strict=True)),
-        )
-        self._samples += [Sample(*columns, priorities, groups[picks], own)] if task.limit else []
+        if task.limit:
+            values = dict(zip(self._numeric, numbers, strict=True))
+            spellings = dict(zip(self._coded, codes, strict=True))
+            self._samples.append(Sample(values, spellings, priorities, groups[picks], own))
         if len(self._samples) > _MOST_SAMPLES:
             self._samples = [merged(self._samples, task.limit)]
 
@@ -201,9 +188,8 @@ class _Worker:
         if not len(groups):
             return
         known = list(self._coder.labels if self._coder else self._labels or ())
-        if (last := self._tally) and (
-            len(known) > len(last.labels) or schema is not last.schema or last.is_full()
-        ):
+        last = self._tally
+        if last and (len(known) > len(last.labels) or schema is not last.schema or last.is_full()):
             self._summaries = [combine(self.flush())]
         if self._tally is None:
             skip = self._summaries[0].overflowed if self._summaries else frozenset()
@@ -244,15 +230,11 @@ def survey(
         workers += [_Worker(labels) for _ in range(count - len(workers))]
         limit = sample.priority_limit(sample_rows, done + rows)
         epoch = new_epoch()
-        tasks = [
-            _Task(start, stop, epoch, first_row + done + start, limit) for start, stop in ranges
-        ]
+        lanes: list[list[Callable[[], None]]] = [[] for _ in range(count)]
         # Tasks are dealt out in turn, so that a fit adds its numbers in the same order every time.
-        threads.run_in_order(
-            [
-                [functools.partial(worker.add, batch, schema, task) for task in tasks[i::count]]
-                for i, worker in enumerate(workers[:count])
-            ]
-        )
+        for i, (start, stop) in enumerate(ranges):
+            task = _Task(start, stop, epoch, first_row + done + start, limit)
+            lanes[i % count].append(functools.partial(workers[i % count].add, batch, schema, task))
+        threads.run_in_order(lanes)
         done += rows
     return [summary for worker in workers for summary in worker.flush()]

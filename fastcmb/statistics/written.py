@@ -58,12 +58,11 @@ class Written(NamedTuple):
     def is_likely(self, weights: np.ndarray, is_typed: bool) -> bool:
         """Say whether text that nothing declares, with these weights, is what it was parsed as."""
         is_read = self.is_read
-        n_numbers = np.count_nonzero(is_read)
+        n_numbers = int(np.count_nonzero(is_read))
         if self.spec.unit:
-            if n_numbers <= len(self.words) or (
-                self.words and np.diff(bytes_of(self.cells)[0]).max() < 8
-            ):
-                return False  # 2011-12 beside 2012-13 is a season
+            is_short = np.diff(bytes_of(self.cells)[0]).max() < 8  # 2011-12, 2012-13 are seasons
+            if n_numbers <= len(self.words) or (self.words and is_short):
+                return False
         elif not n_numbers or not self.has_few_words(n_numbers) or self.is_code().any():
             return False
         if n_numbers > FEW_VALUES:
@@ -73,9 +72,8 @@ class Written(NamedTuple):
             return False  # someone chose to store these few digits as text
         is_word = [cell in self.parsed.words or key_of(cell) == NONE for cell in cells]
         stray = weights[is_word].sum()
-        return bool(
-            stray <= (0.5 if self.spec.unit else _STRAY_SHARE) * (stray + weights[is_read].sum())
-        )
+        most = 0.5 if self.spec.unit else _STRAY_SHARE
+        return bool(stray <= most * (stray + weights[is_read].sum()))
 
     def settled(
         self, others: Iterable[tuple[ColumnSpec, Evidence]], separator: str | None
@@ -85,11 +83,8 @@ class Written(NamedTuple):
         proofs = parsed.evidence.proofs
         if len({spec.convention, *proofs} - {None}) > 1:
             wrong = next(cell for own, cell in reversed(proofs.items()) if own != spec.convention)
-            right = (
-                repr(spec.convention)
-                if spec.convention
-                else f"that of {next(iter(proofs.values()))!r}"
-            )
+            first = next(iter(proofs.values()))
+            right = repr(spec.convention) if spec.convention else f"that of {first!r}"
             raise ValueError(
                 f"column {spec.name!r} holds {wrong!r}, whose convention is not {right}; correct "
                 "one, or declare the column nominal"
@@ -102,9 +97,9 @@ class Written(NamedTuple):
             spec = dataclasses.replace(spec, date_format=spec.date_format or convention)
         else:
             spec = dataclasses.replace(spec, decimal=convention)
-        return spec, np.where(
-            np.isin(values, spec.sentinels), np.nan, values
-        ) if spec.sentinels else values
+        if spec.sentinels:
+            values = np.where(np.isin(values, spec.sentinels), np.nan, values)
+        return spec, values
 
 
 def has_digit(text: str) -> bool:
@@ -136,24 +131,24 @@ def last_year(spec: ColumnSpec, cells: pa.Array) -> int:
     """Choose the latest year for two digits: as late as allowed without parting the dates."""
     latest = dates.latest_year()
     years = range(latest, latest - dates.YEARS_AHEAD - 1, -1)
-    late, early = (
-        np.fmax.reduce(dates.parse(cells, year, spec.date_format)) for year in (years[0], years[-1])
-    )
+    late = np.fmax.reduce(dates.parse(cells, years[0], spec.date_format))
+    early = np.fmax.reduce(dates.parse(cells, years[-1], spec.date_format))
     if not (moves := late > early).any():
         return latest
     year_of = late[moves].astype("M8[us]").astype("M8[Y]").astype(int) + 1970
     fixed = late[~moves & ~np.isnan(late)]
 
     def span(year: int) -> int:
-        return round(
-            np.ptp(np.append(fixed, np.where(year_of > year, early[moves], late[moves]))) / _YEAR
-        )
+        moved = np.where(year_of > year, early[moves], late[moves])
+        return round(np.ptp(np.append(fixed, moved)) / _YEAR)
 
     return min(years, key=span)
 
 
-def last_year_from(earliest: float) -> int:
-    """Return the latest year for two digits that keeps a moment within their century."""
+def last_year_from(low: float, high: float) -> int:
+    """Return the latest year for two digits that keeps a range of moments within their century."""
     latest = dates.latest_year()
-    year = int(np.datetime64(int(earliest), "us").astype("M8[Y]").astype(int)) + 1970
-    return min(latest, max(year + 99, latest - dates.YEARS_AHEAD))
+    first, last = np.array([low, high]).astype("M8[us]").astype("M8[Y]").astype(int) + 1970
+    if latest < last <= first + 99:
+        return int(min(last + dates.YEARS_AHEAD, first + 99))
+    return int(min(latest, max(first + 99, latest - dates.YEARS_AHEAD)))

@@ -19,10 +19,8 @@ def check_outputs(table: "VoteTable") -> None:
     require(len(set(table.classes)) == n_classes >= 2, "a table needs two or more distinct classes")
     require(table.positive in table.classes, "the positive class is not one of the classes")
     require(table.link in ("identity", "logistic"), f"unknown link {table.link!r}")
-    require(
-        table.base.shape == (1 if n_classes == 2 else n_classes,),
-        "the base does not match the classes",
-    )
+    outputs = 1 if n_classes == 2 else n_classes
+    require(table.base.shape == (outputs,), "the base does not match the classes")
     if (threshold := table.threshold) is not None:
         require(n_classes == 2, "a threshold needs exactly two classes")
         require(0 <= threshold <= 1, f"the threshold must be from 0 to 1, not {threshold}")
@@ -48,7 +46,5 @@ def check_parts(table: "VoteTable") -> None:
         shapes += [(*term.points.shape[:-1], n_classes) for term in table.terms]
         shapes.append((len(profile.score_cuts) + 1, n_classes))
         parts = [*profile.features, *profile.terms, profile.scores]
-        require(
-            [part.shape for part in parts] == shapes and len(profile.novelty) == len(features),
-            "the profile does not match the bins",
-        )
+        require([part.shape for part in parts] == shapes, "the profile does not match the bins")
+        require(len(profile.novelty) == len(features), "the profile does not match the features")

@@ -25,8 +25,8 @@ _TESTS = {
         "(ltrim({0}, '+-') GLOB '[1-9]*.[0-9][0-9][0-9]' AND abs({0}) < 1000)",
     ),
     "date": (
-        "^[0-9]{4}-[0-9][0-9]-[0-9][0-9]($|[ T])",
-        "(date(substr({0}, 1, 10), '+0 days') IS substr({0}, 1, 10) AND strftime('%s', {0}) IS NOT NULL)",
+        "^[0-9]{4}-[0-9][0-9]-[0-9][0-9]([ T][0-9:.]+(Z| UTC|[+-][0-9][0-9](:?[0-9][0-9])?)?)?$",
+        "(date(substr({0}, 1, 10), '+0 days') IS substr({0}, 1, 10) AND time({0}) IS NOT NULL)",
     ),
     "zoned": (":[0-9.]+ ?(Z|UTC|[+-][0-9:]+)$", ""),
     "foreign": ("[^ -~]", "{0} GLOB '*[^ -~]*'"),
@@ -47,6 +47,7 @@ class Dialect:
     microseconds: str
     element: str
     refuse: str
+    duration: str = ""
     clamp: str = "LEAST(GREATEST({}, -700), 700)"
 
     def column(self, name: str) -> str:
@@ -95,7 +96,7 @@ class Dialect:
         return f"({int(fraction * 2**53)} * 1.0{scaling})"
 
     def lower(self, text: str, words: Iterable[str] = ()) -> str:
-        """Lower the ASCII letters of a text that is to be compared with these words, and no other."""
+        """Lower just the ASCII letters of a text that is to be compared with these words."""
         if self.name in ("sqlite", "postgresql"):
             return f"lower({text})"
         if all(word.isascii() for word in words):  # just two other letters lower into ASCII
@@ -112,9 +113,8 @@ class Dialect:
         if self.name == "duckdb":
             step = f"lambda t, o: replace(t, o, [{news}][list_position([{olds}], o)])"
             return f"list_reduce([{text}, {olds}], {step})"
-        rows = ", ".join(
-            f"({i}, {self.literal(old)}, {self.literal(new)})" for i, (old, new) in enumerate(pairs)
-        )
+        quoted = (map(self.literal, pair) for pair in pairs)
+        rows = ", ".join(f"({i}, {old}, {new})" for i, (old, new) in enumerate(quoted))
         return (
             f"(WITH RECURSIVE fastcmb_pairs(i, o, n) AS (VALUES {rows}), fastcmb_text(i, t) AS "
             f"(SELECT 0, {text} UNION ALL SELECT i + 1, replace(t, o, n) FROM fastcmb_text "
@@ -131,8 +131,9 @@ _DIALECTS = (
         is_text="(typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%')",
         matches="regexp_matches({}, {})",
         is_nan="isnan({})",
-        microseconds="CASE WHEN {zoned} THEN epoch_us(CAST({0} AS TIMESTAMPTZ)) WHEN typeof({0}) "
-        "LIKE '%ZONE' THEN epoch_us(CAST({0} AS TIMESTAMPTZ)) ELSE epoch_us(CAST({0} AS TIMESTAMP)) END",
+        microseconds="CASE WHEN {zoned} OR typeof({0}) LIKE '%ZONE' "
+        "THEN epoch_us(CAST({0} AS TIMESTAMPTZ)) ELSE epoch_us(CAST({0} AS TIMESTAMP)) END",
+        duration="epoch_us({})",
         element="([{}])[1 + {}]",
         refuse="error({})",
     ),
@@ -145,8 +146,8 @@ _DIALECTS = (
         matches="{} ~ {}",
         is_nan="{} = 'NaN'",
         microseconds="(CASE WHEN {zoned} OR pg_typeof({0}) = 'timestamptz'::regtype THEN "
-        "EXTRACT(EPOCH FROM CAST({0} AS timestamptz)) ELSE EXTRACT(EPOCH FROM CAST({0} AS timestamp)) "
-        "END * 1000000)",
+        "EXTRACT(EPOCH FROM {0}::timestamptz) ELSE EXTRACT(EPOCH FROM {0}::timestamp) END * 1e6)",
+        duration="(EXTRACT(EPOCH FROM {}) * 1000000)",
         element="(ARRAY[{}])[1 + {}]",
         refuse="CAST({} AS integer)",
     ),
@@ -159,7 +160,8 @@ _DIALECTS = (
         is_text="typeof({}) = 'text'",
         matches="",
         is_nan="",
-        microseconds="(strftime('%s', trim({0})) * 1000000 + substr(strftime('%f', trim({0})), 4) * 1000)",
+        microseconds="(strftime('%s', trim({0})) * 1000000 "
+        "+ substr(strftime('%f', trim({0})), 4) * 1000)",
         element="json_extract('[{}]', '$[' || ({}) || ']')",
         refuse="NULL",
         clamp="MIN(MAX({}, -700), 700)",
@@ -181,11 +183,8 @@ _DIALECTS = (
 
 def dialect_named(name: str) -> Dialect:
     """Find a dialect."""
-    for dialect in _DIALECTS:
-        if dialect.name == name.lower().replace("postgresql", "postgres").replace(
-            "postgres", "postgresql"
-        ):
-            return dialect
-    raise ValueError(
-        f"unknown SQL dialect {name!r}; choose from {quote(d.name for d in _DIALECTS)}"
-    )
+    known = {dialect.name: dialect for dialect in _DIALECTS}
+    wanted = {"postgres": "postgresql"}.get(name.lower(), name.lower())
+    if wanted not in known:
+        raise ValueError(f"unknown SQL dialect {name!r}; choose from {quote(known)}")
+    return known[wanted]

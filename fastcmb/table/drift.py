@@ -41,18 +41,15 @@ def measure(
     table: "VoteTable", profile: Profile, frames: Iterable[Frame], n_jobs: int | None
 ) -> pa.Table:
     """Compare the rows' bins and scores with the profile."""
-    counts = [np.zeros(len(weights), np.int64) for weights in (*profile.features, profile.scores)]
+    expected = [weights.sum(1) for weights in (*profile.features, profile.scores)]
+    counts = [np.zeros(len(weights), np.int64) for weights in expected]
 
     def count(frame: Frame) -> list[np.ndarray]:
         scores = np.empty((frame.num_rows, table.engine.outputs))
         table.engine.score(frame, scores, table.link == "logistic", 1)
-        bins = [
-            *table.binner.bins([frame], 1),
-            np.searchsorted(profile.score_cuts, scores[:, table.output_of()]),
-        ]
-        return [
-            np.bincount(row, minlength=len(total)) for row, total in zip(bins, counts, strict=True)
-        ]
+        places = np.searchsorted(profile.score_cuts, scores[:, table.output_of()])
+        bins = zip([*table.binner.bins([frame], 1), places], expected, strict=True)
+        return [np.bincount(row, minlength=len(weights)) for row, weights in bins]
 
     for frame in table.binner.typed(frames, n_jobs):
         tasks, workers = divide(frame.num_rows, 4 * len(counts), n_jobs)
@@ -61,22 +58,15 @@ def measure(
     rows = counts[-1].sum()
     if not rows:
         raise ValueError("there are no rows to compare with the training rows")
-    gaps = [
-        total[feature.missing_bin :] / rows
-        for feature, total in zip(table.features, counts, strict=False)
-    ]
-    return pa.table(
-        {
-            "feature": [*table.feature_names, SCORE],
-            "psi": [
-                stability_index(old.sum(1), new)
-                for old, new in zip((*profile.features, profile.scores), counts, strict=True)
-            ],
-            "missing": pa.array([*(shares[0] for shares in gaps), None], pa.float64()),
-            "training_missing": pa.array([*_missing_shares(table, profile), None], pa.float64()),
-            "unseen": pa.array([*(shares[1:].sum() for shares in gaps), None], pa.float64()),
-        }
-    )
+    gaps = [counts[j][feature.missing_bin :] / rows for j, feature in enumerate(table.features)]
+    shares = {
+        "missing": [own[0] for own in gaps],
+        "training_missing": _missing_shares(table, profile),
+        "unseen": [own[1:].sum() for own in gaps],
+    }
+    columns = {name: pa.array([*own, None], pa.float64()) for name, own in shares.items()}
+    indices = list(map(stability_index, expected, counts))
+    return pa.table({"feature": [*table.feature_names, SCORE], "psi": indices, **columns})
 
 
 def broken_features(table: "VoteTable", gaps: np.ndarray, rows: int) -> list[str]:
@@ -88,21 +78,13 @@ def broken_features(table: "VoteTable", gaps: np.ndarray, rows: int) -> list[str
     if table.profile is None or rows < _FEWEST_ROWS:
         return []
     problems = []
-    usual = zip(
-        table.features,
-        _missing_shares(table, table.profile),
-        table.profile.novelty,
-        gaps / rows,
-        strict=True,
-    )
-    for feature, missing, novelty, shares in usual:
-        limits = (
-            missing + min(_MISSING_MARGIN, 0.8 * (1 - missing)),
-            novelty + min(novelty + _UNSEEN_MARGIN, 0.8 * (1 - novelty)),
-        )
-        for what, share, limit, before in zip(
-            ("missing", "unseen"), shares, limits, (missing, novelty), strict=True
+    usual = zip(_missing_shares(table, table.profile), table.profile.novelty, strict=True)
+    for feature, (missing, novelty), shares in zip(table.features, usual, gaps / rows, strict=True):
+        for what, before, margin, share in (
+            ("missing", missing, _MISSING_MARGIN, shares[0]),
+            ("unseen", novelty, novelty + _UNSEEN_MARGIN, shares[1]),
         ):
+            limit = before + min(margin, 0.8 * (1 - before))
             if share > limit + 3 * np.sqrt(max(limit * (1 - limit), 0) / rows):
                 problems.append(f"{feature.name!r} is {share:.0%} {what} ({before:.0%} expected)")
     return problems

@@ -26,20 +26,16 @@ class _TermValues:
         self._binner = binner
         self._layout = lay_out(list(map(cells_of, terms, values)), dtype)
         self._record = self._layout.record(binner)
-        self._n_slots = self._layout.n_slots
 
     def of(self, frame: Frame, top: int, n_jobs: int | None) -> np.ndarray:
         """Return each term's value for each row or, with ``top``, that many of the largest."""
         layout = self._layout
         out = np.empty((top or len(layout.terms), frame.num_rows), layout.values.dtype)
-        self._binner.run(
-            rank_rows if top else explain_rows,
-            frame,
-            lambda row: (address_of(self._record), out, row),
-            2 * len(self._binner.features) + 4 * len(layout.terms),
-            n_jobs,
-            self._n_slots + top,
-        )
+        kernel = rank_rows if top else explain_rows
+        table = address_of(self._record)
+        width = 2 * len(self._binner.features) + 4 * len(layout.terms)
+        n_slots = layout.n_slots + top
+        self._binner.run(kernel, frame, lambda row: (table, out, row), width, n_jobs, n_slots)
         return out
 
 
@@ -92,15 +88,12 @@ class Reasoner:
         for term, table, weights in zip(terms, points, profile.terms, strict=True):
             shares = weights.sum(-1) / weights.sum()
             gain = np.round(table - (table * shares).sum(), 11)
-            groups = [
-                group[split[j][1]] for j, group in zip(term.features, term.groups, strict=True)
-            ]
+            groups = [own[split[j][1]] for j, own in zip(term.features, term.groups, strict=True)]
             if len(groups) == 1 and finest[term.features[0]].cuts is None:
                 gain = gain[groups[0]]
                 groups = [np.arange(len(gain))]
-            axes = map(
-                wording.describe_axis, (finest[j] for j in term.features), groups, gain.shape
-            )
+            features = [finest[j] for j in term.features]
+            axes = map(wording.describe_axis, features, groups, gain.shape)
             phrases += map(wording.all_of, itertools.product(*axes))
             finer.append(Term(term.features, np.zeros((*gain.shape, 1)), tuple(groups)))
             gains.append(gain)
@@ -121,9 +114,8 @@ class Reasoner:
 
     def reasons(self, frames: Iterable[Frame], top: int, n_jobs: int | None) -> pa.Table:
         """Return ``top`` dictionary columns; a row with fewer reasons has nulls."""
-        schema = pa.schema(
-            [(f"reason_{i + 1}", pa.dictionary(pa.int32(), pa.string())) for i in range(top)]
-        )
+        kind = pa.dictionary(pa.int32(), pa.string())
+        schema = pa.schema([(f"reason_{i + 1}", kind) for i in range(top)])
         batches = []
         for frame in frames:
             ranks = self._values.of(frame, top, n_jobs)

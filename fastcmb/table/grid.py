@@ -11,10 +11,8 @@ from fastcmb.columns.spelling import printable
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
+    visible = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
 
 
 @dataclass(frozen=True)
@@ -35,20 +33,17 @@ class Grid:
             space = " " * (widths[j] - _width(cell))
             return cell + space if j < self.left else space + cell
 
-        return "\n".join(
-            "  ".join(pad(*cell) for cell in enumerate(line)).rstrip() for line in lines
-        )
+        padded = ("  ".join(pad(*cell) for cell in enumerate(line)) for line in lines)
+        return "\n".join(map(str.rstrip, padded))
 
     def html(self) -> str:
         """Write the grid as an HTML table."""
 
         def line(tag: str, cells: Sequence[str]) -> str:
-            sides = ("left" if j < self.left else "right" for j in range(len(cells)))
-            escaped = (html.escape(printable(cell)) for cell in cells)
-            parts = (
-                f'<{tag} style="text-align:{a}">{b}</{tag}>'
-                for a, b in zip(sides, escaped, strict=True)
-            )
+            parts = []
+            for j, cell in enumerate(map(printable, cells)):
+                side = "left" if j < self.left else "right"
+                parts.append(f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>')
             return f"<tr>{''.join(parts)}</tr>"
 
         body = "\n".join(line("td", row) for row in self.rows)

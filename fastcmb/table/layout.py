@@ -21,7 +21,7 @@ _FEW_CUTS = 2
 
 @dataclass(frozen=True)
 class Layout:
-    """`TERM` and `AXIS` records, the maps from bins to offsets, and a row of values for each cell."""
+    """`TERM` and `AXIS` records, maps from bins to offsets, and a row of values for each cell."""
 
     terms: np.ndarray
     axes: np.ndarray
@@ -35,13 +35,12 @@ class Layout:
 
     def record(self, binner: Binner, **steps: int) -> np.ndarray:
         """Return the `TABLE` record, which is good while this layout and the binner live."""
-        binned = self.axes["feature"][
-            np.repeat(self.terms["has_few_cuts"] == 0, self.terms["n_axes"])
-        ]
+        is_binned = np.repeat(self.terms["has_few_cuts"] == 0, self.terms["n_axes"])
+        depths = binner.layout[0]["depth"][self.axes["feature"][is_binned]]
         has_offsets = (self.terms["n_axes"] != 1).any() or (self.axes["map"] >= 0).any()
         return filled(
             TABLE,
-            binner=binner.address(bool((binner.layout[0]["depth"][binned] >= 0).any())),
+            binner=binner.address(bool((depths >= 0).any())),
             terms=address_of(self.terms),
             n_terms=len(self.terms),
             axes=address_of(self.axes),
@@ -62,8 +61,8 @@ def lay_out(terms: Sequence[Cells], dtype: type, outputs: int = 1) -> Layout:
     """Flatten terms, in order."""
     uses = collections.Counter(j for axes, _ in terms for j, _ in axes)
     slots: dict[int, int] = {}
-    fields = collections.defaultdict(list)
-    maps = [np.zeros(0, np.int32)]
+    fields: dict[str, list[int]] = collections.defaultdict(list)
+    maps = []
     mapped = n_kept = 0
     for axes, _ in terms:
         for j, offsets in axes:
@@ -73,9 +72,8 @@ def lay_out(terms: Sequence[Cells], dtype: type, outputs: int = 1) -> Layout:
                 n_kept += is_kept
                 slots[j] = n_kept * is_kept
             stride = int(offsets[1])
-            is_even = (stride == 1 or len(axes) > 1) and (
-                offsets == np.arange(len(offsets)) * stride
-            ).all()
+            is_even = (offsets == np.arange(len(offsets)) * stride).all()
+            is_even &= stride == 1 or len(axes) > 1
             fields["feature"].append(j)
             fields["n_bins"].append(len(offsets))
             fields["slot"].append(slots[j])
@@ -86,19 +84,14 @@ def lay_out(terms: Sequence[Cells], dtype: type, outputs: int = 1) -> Layout:
                 mapped += len(offsets)
     n_axes = np.array([len(axes) for axes, _ in terms], int)
     n_cells = np.array([len(values) for _, values in terms], int)
+    first_axes = n_axes.cumsum() - n_axes
+    starts = n_cells.cumsum() - n_cells
+    padding = np.zeros((SMALL_TABLE, outputs), np.int32)
     return Layout(
-        filled(
-            TERM,
-            first_axis=n_axes.cumsum() - n_axes,
-            n_axes=n_axes,
-            start=n_cells.cumsum() - n_cells,
-            n_cells=n_cells,
-        ),
+        filled(TERM, first_axis=first_axes, n_axes=n_axes, start=starts, n_cells=n_cells),
         filled(AXIS, **fields)[: len(fields["slot"])],
-        np.concatenate([*maps, np.zeros(SMALL_TABLE, np.int32)], dtype=np.int32),
-        np.concatenate(
-            [*(values for _, values in terms), np.zeros((SMALL_TABLE, outputs), dtype)], dtype=dtype
-        ),
+        np.concatenate([*maps, padding[:, 0]], dtype=np.int32),
+        np.concatenate([*(values for _, values in terms), padding], dtype=dtype),
     )
 
 
@@ -141,9 +134,8 @@ def for_scoring(binner: Binner, terms: Sequence[Term], base: np.ndarray) -> Layo
     cells[0] = cells[0][0], cells[0][1] + in_steps(base)
     layout = lay_out(cells, np.int64, len(base))
     if len(base) == 1:
-        cuts = (binner.features[j].cuts for j in singles)
-        has_few = [own is not None and len(own) <= _FEW_CUTS for own in cuts]
-        layout.terms["has_few_cuts"][: len(singles)] = np.array(has_few, bool) & (
-            layout.axes["slot"][: len(singles)] == 0
-        )
+        for t, j in enumerate(singles):
+            cuts = binner.features[j].cuts
+            has_few = cuts is not None and len(cuts) <= _FEW_CUTS
+            layout.terms["has_few_cuts"][t] = has_few and layout.axes["slot"][t] == 0
     return layout

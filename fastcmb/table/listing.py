@@ -1,7 +1,6 @@
 """The whole table as a person reads it: bins, points, training share and response rate."""
 
 import html
-import itertools
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
@@ -27,9 +26,8 @@ def term_lines(
     weights = None if table.profile is None else table.profile.terms[index]
     features = [table.features[j] for j in term.features]
     listed = features[:-1] or features
-    axes = list(
-        map(wording.describe_axis, listed, term.groups, term.points.shape, itertools.repeat(most))
-    )
+    shape = term.points.shape
+    axes = [wording.describe_axis(f, term.groups[i], shape[i], most) for i, f in enumerate(listed)]
     for at in np.ndindex(*map(len, axes)):
         conditions = [axis[i] for axis, i in zip(axes, at, strict=True)]
         if not all(conditions):
@@ -67,11 +65,9 @@ def grid(table: "VoteTable", most: int | None, only: Container[str] | None = Non
             continue
         for line, (condition, points, weights) in enumerate(term_lines(table, index, most)):
             rows.append(["" if line else name, condition, *figures(points, weights)])
-    heads = (
-        [f"points: {spell(label)}" for label in table.classes]
-        if len(table.base) > 1
-        else ["points"]
-    )
+    heads = ["points"]
+    if len(table.base) > 1:
+        heads = [f"points: {spell(label)}" for label in table.classes]
     return Grid(["term", "bin", *heads, "share", "rate"], rows, left=2)
 
 
@@ -82,18 +78,15 @@ def _notes(table: "VoteTable") -> list[str]:
         rule = "The score is the probability 1 / (1 + exp(-sum))."
     else:
         rule = "A class's probability is its exp(sum) over the total of all the classes'."
-    notes = [
-        f"Positive class: {spell(table.positive)}. Add the base and one line of each term. {rule}"
-    ]
+    positive = spell(table.positive)
+    notes = [f"Positive class: {positive}. Add the base and one line of each term. {rule}"]
     if table.threshold is not None:
-        notes.append(
-            f"The decision is {spell(table.positive)} above a score of {table.threshold:.6g}."
-        )
+        notes.append(f"The decision is {positive} above a score of {table.threshold:.6g}.")
     if profile := table.profile:
-        source = (
-            f"a sample of {profile.sampled:,} of the" if profile.sampled < profile.rows else "the"
-        )
-        notes.append(f"Share and response rate come from {source} {profile.rows:,} training rows.")
+        source = f"the {profile.rows:,} training rows"
+        if profile.sampled < profile.rows:
+            source = f"a sample of {profile.sampled:,} of {source}"
+        notes.append(f"Share and response rate come from {source}.")
     by_words: dict[tuple[str, ...], list[str]] = {}
     for feature in table.features:
         if feature.spec.missing:

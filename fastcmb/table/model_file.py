@@ -42,10 +42,8 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{about} is damaged or not JSON: {error}") from None
-    require(
-        isinstance(document, dict) and document.get("format") == FORMAT,
-        f"{about} is not a fastcmb model",
-    )
+    is_model = isinstance(document, dict) and document.get("format") == FORMAT
+    require(is_model, f"{about} is not a fastcmb model")
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
@@ -66,9 +64,8 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
 
 def _checksum(document: dict[str, Any]) -> str:
     """Hash the content, so that re-indenting the file or changing its line ends does no harm."""
-    return hashlib.sha256(
-        json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
-    ).hexdigest()
+    text = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _pretty(value: Any, indent: str = "") -> str:
@@ -82,8 +79,19 @@ def _pretty(value: Any, indent: str = "") -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _plain(value: Any) -> Any:
+    """Turn arrays, and tuples of them, into lists."""
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def _encode(table: Any) -> dict[str, Any]:
-    profile = table.profile
+    terms = []
+    for term in table.terms:
+        names = [table.features[j].name for j in term.features]
+        groups = _plain(term.groups)
+        terms.append({"features": names, "groups": groups, "points": term.points.tolist()})
     return {
         "learner": table.learner,
         "target": table.target,
@@ -95,57 +103,37 @@ def _encode(table: Any) -> dict[str, Any]:
         "left_out": dict(table.left_out),
         "stray_words": {name: list(words) for name, words in table.stray_words.items()},
         **table.binner.to_dict(),
-        "terms": [
-            {
-                "features": [table.features[j].name for j in term.features],
-                "groups": [group.tolist() for group in term.groups],
-                "points": term.points.tolist(),
-            }
-            for term in table.terms
-        ],
-        "profile": profile
-        and {
-            "rows": profile.rows,
-            "sampled": profile.sampled,
-            "features": [weights.tolist() for weights in profile.features],
-            "terms": [weights.tolist() for weights in profile.terms],
-            "score_cuts": profile.score_cuts.tolist(),
-            "scores": profile.scores.tolist(),
-            "novelty": profile.novelty,
-        },
+        "terms": terms,
+        "profile": table.profile and {key: _plain(own) for key, own in vars(table.profile).items()},
     }
+
+
+def _decode_profile(fields: dict[str, Any]) -> Profile:
+    return Profile(
+        rows=int(fields["rows"]),
+        sampled=int(fields["sampled"]),
+        features=tuple(map(frozen, fields["features"])),
+        terms=tuple(map(frozen, fields["terms"])),
+        score_cuts=frozen(fields["score_cuts"]),
+        scores=frozen(fields["scores"]),
+        novelty=tuple(map(float, fields["novelty"])),
+    )
 
 
 def _decode(document: dict[str, Any]) -> dict[str, Any]:
     binner = Binner.from_dict(document)
     positions = {name: j for j, name in enumerate(binner.names)}
-    profile = document["profile"]
-    return {
-        **{
-            key: document[key]
-            for key in ("learner", "target", "positive", "link", "threshold", "left_out")
-        },
+    terms = []
+    for term in document["terms"]:
+        features = tuple(positions[name] for name in term["features"])
+        terms.append(Term(features, term["points"], tuple(term["groups"])))
+    plain = ("learner", "target", "positive", "link", "threshold", "left_out")
+    return {key: document[key] for key in plain} | {
         "classes": tuple(document["classes"]),
         "base": np.array(document["base"], float),
         "columns": binner.columns,
         "stray_words": {name: tuple(words) for name, words in document["stray_words"].items()},
         "features": binner.features,
-        "terms": tuple(
-            Term(
-                tuple(positions[name] for name in term["features"]),
-                term["points"],
-                tuple(term["groups"]),
-            )
-            for term in document["terms"]
-        ),
-        "profile": profile
-        and Profile(
-            int(profile["rows"]),
-            int(profile["sampled"]),
-            tuple(map(frozen, profile["features"])),
-            tuple(map(frozen, profile["terms"])),
-            frozen(profile["score_cuts"]),
-            frozen(profile["scores"]),
-            tuple(map(float, profile["novelty"])),
-        ),
+        "terms": tuple(terms),
+        "profile": document["profile"] and _decode_profile(document["profile"]),
     }

@@ -27,23 +27,16 @@ class RowScorer:
         self._logistic = logistic
         self._is_single = len(base) == 1
         self._points = layout.values[:, 0].tolist() if self._is_single else layout.values
-        self._features = [
-            (
-                spec.name,
-                feature.cuts,
-                frozenset(spec.sentinels),
-                frozenset() if spec.unit else _NUMBERS,
-                {word: feature.bins_by_code[spec.code_of(word)] for word in spec.categories or ()},
-                feature,
-            )
-            for feature, spec in zip(binner.features, binner.specs, strict=True)
-        ]
-        axes = [
-            (j, (np.arange(n_bins) * stride if at < 0 else layout.maps[at : at + n_bins]).tolist())
-            for j, n_bins, at, stride in layout.axes[
-                ["feature", "n_bins", "map", "stride"]
-            ].tolist()
-        ]
+        self._features = []
+        for feature, spec in zip(binner.features, binner.specs, strict=True):
+            numbers = frozenset() if spec.unit else _NUMBERS
+            words = spec.categories or ()
+            bins = {word: feature.bins_by_code[spec.code_of(word)] for word in words}
+            self._features.append((spec.name, feature.cuts, spec.sentinels, numbers, bins, feature))
+        axes = []
+        for j, n_bins, at, stride in layout.axes[["feature", "n_bins", "map", "stride"]].tolist():
+            offsets = np.arange(n_bins) * stride if at < 0 else layout.maps[at : at + n_bins]
+            axes.append((j, offsets.tolist()))
         # The usual shapes get loops of their own.
         self._terms: tuple[list[Any], ...] = [], [], []
         for first, n_axes, start in layout.terms[["first_axis", "n_axes", "start"]].tolist():

@@ -32,11 +32,11 @@ def in_steps(points: np.ndarray) -> np.ndarray:
 
 def check_cells(cells: int) -> None:
     """Refuse a table that would take too much memory."""
-    require(
-        cells <= _MOST_CELLS,
-        f"the table would have more than {_MOST_CELLS:,} cells, counting each class; merge rare "
-        "classes, or leave out the columns with the most categories",
-    )
+    if cells > _MOST_CELLS:
+        raise ValueError(
+            f"the table would have more than {_MOST_CELLS:,} cells, counting each class; merge "
+            "rare classes, or leave out the columns with the most categories"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +65,8 @@ class Term:
         object.__setattr__(self, "groups", tuple(frozen(group, np.intp) for group in groups))
         count = len(self.features)
         require(len(set(self.features)) == count > 0, "a term needs one or more different features")
-        require(
-            points.ndim - 1 == count == len(self.groups), "a term needs an axis for each feature"
-        )
+        has_axes = points.ndim - 1 == count == len(self.groups)
+        require(has_axes, "a term needs an axis for each feature")
         for group, size in zip(self.groups, points.shape, strict=False):
             is_inside = group.ndim == 1 and group.size and group.view(np.uintp).max() < size
             require(is_inside, "a term's bins do not match its points")

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
 _EXACT_DIGITS = 15
+#: In PostgreSQL, only a cast to text takes both a Boolean and a fraction.
+_TRUTH_OR_FRACTION = (
+    "CASE pg_typeof({0}) WHEN 'boolean'::regtype THEN CAST({0}::text = 'true' AS integer) "
+    "WHEN 'real'::regtype THEN {0}::text::real::float8 ELSE {0}::text::float8 END"
+)
 
 
 def _by_result(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]]:
@@ -33,15 +38,18 @@ def _foldings(spec: ColumnSpec) -> list[tuple[str, str]]:
     """List the characters that fold into those of a column's keys, each with its folded form."""
     known = {" ", *"".join(spec.codes)}
     forms = enumerate(folded_characters(spec.exact).split("\0")[1:], 1)
-    return [
-        (chr(point), form)
-        for point, form in forms
-        if known.issuperset(form)
-        and form != chr(point)
-        and not 32 <= point < 127
-        and not 0xD800 <= point < 0xE000
-        and (not form.strip() or any(form in key for key in spec.codes) if len(form) != 1 else True)
-    ]
+    pairs = []
+    for character, form in ((chr(point), form) for point, form in forms if known.issuperset(form)):
+        is_foreign = not " " <= character <= "~" and not "\ud800" <= character <= "\udfff"
+        is_used = len(form) < 2 or any(form in key for key in spec.codes)
+        if is_foreign and is_used and form != character:
+            pairs.append((character, form))
+    return pairs
+
+
+def _is_plain_number(word: str) -> bool:
+    digits = word.removeprefix("-")
+    return without_zeros(f"0{digits}") == digits and len(word) <= _EXACT_DIGITS + 1
 
 
 def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> list[str]:
@@ -58,22 +66,13 @@ def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> li
         return text if spec.exact else sql.lower(text, words)
 
     def branches(condition: str, pairs: Iterable[tuple[str, str]]) -> list[str]:
-        return [
-            f"WHEN {condition}{sql.among(key(text), own)} THEN {r}" for r, own in _by_result(pairs)
-        ]
+        return [f"WHEN {condition}{sql.among(key(text), v)} THEN {r}" for r, v in _by_result(pairs)]
 
-    numbers = {
-        float(word): result
-        for word, result in known.items()
-        if without_zeros(f"0{word.removeprefix('-')}") == word.removeprefix("-")
-        and len(word) <= _EXACT_DIGITS + 1
-    }
+    numbers = {float(word): result for word, result in known.items() if _is_plain_number(word)}
     found = branches("", (pair for pair in words.items() if numbers or pair[1] != unseen))
     if spec.ascii_only:
         times = ((spec.key_of(new), r) for word, r in known.items() for new in other_writings(word))
-        found += branches(
-            "" if sql.name == "sqlite" else f"{is_typed} AND ", times
-        )  # its times are text
+        found += branches("" if sql.name == "sqlite" else f"{is_typed} AND ", times)
     if numbers:  # engines write 1.5 as 1.50 or 1.5E0, by its type
         is_number = f"({is_typed} AND {sql.test(text, 'number')})"
         is_number += "" if spec.ascii_only else f" OR {sql.test(text, 'digits')}"
@@ -83,13 +82,10 @@ def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> li
         found.append(f"WHEN {is_number} THEN CASE {cases} ELSE {unseen} END")
     if not spec.ascii_only:
         folded = key(f"trim({sql.replace_all(text, _foldings(spec))})")
-        cases = " ".join(
-            f"WHEN {sql.literal(word)} THEN {r}" for word, r in known.items() if r != unseen
-        )
-        if cases:
-            found.append(
-                f"WHEN {sql.test(text, 'foreign')} THEN CASE {folded} {cases} ELSE {unseen} END"
-            )
+        whens = [f"WHEN {sql.literal(word)} THEN {r}" for word, r in known.items() if r != unseen]
+        if whens:
+            second_look = f"CASE {folded} {' '.join(whens)} ELSE {unseen} END"
+            found.append(f"WHEN {sql.test(text, 'foreign')} THEN {second_look}")
     return [*found, f"ELSE {unseen}"]
 
 
@@ -97,22 +93,15 @@ def _value(sql: Dialect, feature: Feature) -> str:
     """Write a column as a float."""
     column = sql.column(feature.name)
     unit = feature.spec.unit
-    if unit == DURATION and sql.name in ("sqlite", "spark"):
-        raise ValueError(
-            f"{sql.name} has no common type for the times or durations in {feature.name!r}"
-        )
     if unit == DURATION:
-        template = "epoch_us({})" if sql.name == "duckdb" else "(EXTRACT(EPOCH FROM {}) * 1000000)"
-        return sql.double.format(template.format(column))
+        if not sql.duration:
+            raise ValueError(f"{sql.name} has no common type for the durations in {feature.name!r}")
+        return sql.double.format(sql.duration.format(column))
     if unit:
         zoned = f"({sql.is_text.format(column)} AND {sql.test(sql.text.format(column), 'zoned')})"
         return sql.double.format(sql.microseconds.format(column, zoned=zoned))
     if sql.name == "postgresql" and any(0 <= cut < 1 for cut in feature.cuts or ()):
-        text = f"CAST({column} AS text)"  # no other cast takes both a Boolean and a fraction
-        return (
-            f"CASE pg_typeof({column}) WHEN 'boolean'::regtype THEN CAST({text} = 'true' AS integer) "
-            f"WHEN 'real'::regtype THEN CAST(CAST({text} AS real) AS float8) ELSE CAST({text} AS float8) END"
-        )
+        return _TRUTH_OR_FRACTION.format(column)
     return sql.double.format(column)
 
 
@@ -130,11 +119,9 @@ def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[
         is_plain = f"{value} = {column}"  # it reads any other word as 0
     if spec.decimal == ",":
         is_plain += f" AND NOT {sql.test(text, 'thousands')}"
-    is_other = (
-        f"NOT ({is_plain})"
-        if sql.name == "sqlite" and spec.unit
-        else f"{is_text} AND NOT ({is_plain})"
-    )
+    is_other = f"NOT ({is_plain})"
+    if sql.name != "sqlite" or not spec.unit:  # its times are all text
+        is_other = f"{is_text} AND {is_other}"
     refusal = sql.refuse.format(f"{sql.literal(f'fastcmb cannot read {spec.name}: ')} || {text}")
     found = [
         f"WHEN {is_text} AND {sql.among(sql.lower(text, gaps), gaps)} THEN {missing}",
@@ -151,10 +138,8 @@ def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[
     if sql.name == "postgresql" and steps:  # one search, so the value is worked out once
         edges = ", ".join(sql.number(math.nextafter(cut, math.inf)) for cut, _ in steps)
         choices = ", ".join([*(result for _, result in steps), results[len(cuts)]])
-        return [
-            *found,
-            "ELSE " + sql.element.format(choices, f"width_bucket({value}, ARRAY[{edges}])"),
-        ]
+        bucket = f"width_bucket({value}, ARRAY[{edges}])"
+        return [*found, f"ELSE {sql.element.format(choices, bucket)}"]
     found += [f"WHEN {value} <= {sql.exactly(cut)} THEN {result}" for cut, result in steps]
     return [*found, f"ELSE {results[len(cuts)]}"]
 

@@ -153,20 +153,15 @@ class VoteTable:
             if spec.categories is not None:  # a known category stays one
                 new = [word for word in words if spec.code_of(word) > len(spec.categories)]
                 return dataclasses.replace(spec, missing=(*spec.missing, *new))
-            return dataclasses.replace(
-                spec,
-                missing=tuple(dict.fromkeys((*spec.missing, *words))),
-                decimal=decimal if decimal and not spec.unit else spec.decimal,
-                date_format=date_format
-                if date_format and spec.unit == TIMESTAMP
-                else spec.date_format,
-            )
+            changes: dict[str, Any] = {"missing": tuple(dict.fromkeys((*spec.missing, *words)))}
+            if decimal and not spec.unit:
+                changes["decimal"] = decimal
+            if date_format and spec.unit == TIMESTAMP:
+                changes["date_format"] = date_format
+            return dataclasses.replace(spec, **changes)
 
-        return (
-            self.with_specs(map(changed, self.binner.specs))
-            if decimal or date_format or words
-            else self
-        )
+        is_changed = decimal or date_format or words
+        return self.with_specs(map(changed, self.binner.specs)) if is_changed else self
 
     def with_specs(self, specs: Iterable[ColumnSpec]) -> "VoteTable":
         """Return a copy that reads the features which these specs name as they say."""
@@ -175,12 +170,7 @@ class VoteTable:
         return self.replace(features=tuple(features))
 
     def score(
-        self,
-        X: Any,
-        out: np.ndarray | None = None,
-        device: str = "cpu",
-        *,
-        n_jobs: int | None = None,
+        self, X: Any, out: Any = None, device: str = "cpu", *, n_jobs: int | None = None
     ) -> np.ndarray:
         """Score every row.
 
@@ -203,12 +193,7 @@ class VoteTable:
         return self._run(X, out, device, n_jobs, self.link == "logistic")
 
     def raw_score(
-        self,
-        X: Any,
-        out: np.ndarray | None = None,
-        device: str = "cpu",
-        *,
-        n_jobs: int | None = None,
+        self, X: Any, out: Any = None, device: str = "cpu", *, n_jobs: int | None = None
     ) -> np.ndarray:
         """Return each row's sum of points, before the link; the arguments are those of `score`."""
         return self._run(X, out, device, n_jobs, False)
@@ -233,9 +218,8 @@ class VoteTable:
         k = self.output_of(label)
         if (Explainer, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
-            self._explainers[Explainer, k] = Explainer(
-                self.binner, self.terms, points, self.base[k]
-            )
+            explainer = Explainer(self.binner, self.terms, points, self.base[k])
+            self._explainers[Explainer, k] = explainer
         return self._explainers[Explainer, k].explain(self.binner.frames(X)[0], n_jobs)
 
     def reasons(
@@ -246,20 +230,15 @@ class VoteTable:
         Returns the dictionary columns ``reason_1`` to ``reason_<top>``, with entries such as
         ``"poutcome = success"``. A row with fewer has nulls. ``label`` is as in `explain`.
         """
-        require(
-            isinstance(top, Integral) and 1 <= top <= 100,
-            f"top must be a whole number from 1 to 100, not {top!r}",
-        )
+        is_count = isinstance(top, Integral) and 1 <= top <= 100
+        require(is_count, f"top must be a whole number from 1 to 100, not {top!r}")
         k = self.output_of(label)
         if (Reasoner, k) not in self._explainers:
             points = [term.points[..., k] for term in self.terms]
             if len(self.base) > 1 and self.link == "logistic":  # only the lead over others counts
-                points = [
-                    own - term.points.mean(-1) for own, term in zip(points, self.terms, strict=True)
-                ]
-            self._explainers[Reasoner, k] = Reasoner(
-                self.binner, self.terms, points, self._need_profile()
-            )
+                points = [term.points[..., k] - term.points.mean(-1) for term in self.terms]
+            reasoner = Reasoner(self.binner, self.terms, points, self._need_profile())
+            self._explainers[Reasoner, k] = reasoner
         return self._explainers[Reasoner, k].reasons(self.binner.frames(X)[0], int(top), n_jobs)
 
     def drift(self, X: Any, *, n_jobs: int | None = None) -> pa.Table:

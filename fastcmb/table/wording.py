@@ -48,11 +48,8 @@ def _range(feature: Feature, first: int, last: int) -> str:
     if closed_below and first == last:
         return f"{name} = {edge(first)}"
     if last == len(cuts):
-        return (
-            f"{name} {'>=' if closed_below else '>'} {edge(first - 1)}"
-            if first
-            else f"{name} has a value"
-        )
+        sign = ">=" if closed_below else ">"
+        return f"{name} {sign} {edge(first - 1)}" if first else f"{name} has a value"
     upper = f"{name} {'<' if _is_just_below(cuts, last) else '<='} {edge(last)}"
     return f"{edge(first - 1)} {'<=' if closed_below else '<'} {upper}" if first else upper
 
@@ -70,11 +67,8 @@ def describe(feature: Feature, bins: Iterable[int], most: int | None = 3) -> str
             phrases.append(_range(feature, members[0], members[-1]))
     elif words := [word for i in ordinary for word in feature.categories[i]]:
         words = [repr(word) if "," in word and len(words) > 1 else word for word in words]
-        phrases.append(
-            f"{feature.name} = {words[0]}"
-            if len(words) == 1
-            else f"{feature.name} in ({list_words(words, most)})"
-        )
+        test = f"= {words[0]}" if len(words) == 1 else f"in ({list_words(words, most)})"
+        phrases.append(f"{feature.name} {test}")
     gaps = [("missing", "unseen")[i - feature.missing_bin] for i in bins[len(ordinary) :]]
     if gaps and not phrases:
         return f"{feature.name} is {' or '.join(gaps)}"

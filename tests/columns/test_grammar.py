@@ -3,11 +3,13 @@
 import datetime as dt
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fastcmb import CMBClassifier
 from fastcmb.columns import conventions, dates, numerals
 from fastcmb.columns.spec import ColumnSpec
 
@@ -139,3 +141,46 @@ def test_dates(text, first, second):
         microseconds(dt.datetime.fromisoformat(day)) if day else NO for day in (first, second)
     ]
     np.testing.assert_equal(dates.parse(pa.array([text]), 2037)[:, 0], expected)
+
+
+def fitted(values, **settings):
+    rows = pd.DataFrame({"x": pd.Series([*values] * 4)})
+    y = np.tile(np.arange(len(values)) >= len(values) / 2, 4)
+    return CMBClassifier(**settings).fit(rows, y).table_
+
+
+def test_dashes_in_amounts():
+    cells = pa.array(["€ 100,-", "CHF 1'200.–", "-5,-", " $ -   ", "- €", "100.00-", "-"])
+    found = np.fmax.reduce(numerals.parse(cells))
+    np.testing.assert_array_equal(found, [100, 1200, -5, 0, 0, -100, np.nan])
+
+
+@pytest.mark.parametrize("pattern", ["%y-%m-%d", "%y/%m/%d", "%b-%d"])
+def test_years_that_may_be_days_need_a_format(pattern):
+    days = pd.date_range("2021-01-01", periods=120)
+    for call in (fitted, lambda text: fitted(days).score({"x": text})):
+        with pytest.raises(ValueError, match=r"may be days.*--date-format"):
+            call(list(days.strftime(pattern)))
+    table = fitted(days.strftime(pattern), date_format=pattern)
+    assert table.score({"x": list(days.strftime(pattern))})[[0, -1]].round().tolist() == [0, 1]
+
+
+def test_half_converted_dates_are_refused():
+    days = pd.date_range("2023-01-01", periods=365)
+    cells = [day.strftime("%Y-%d-%m" if day.day <= 12 else "%d/%m/%Y") for day in days]
+    with pytest.raises(ValueError, match="swapping day and month"):
+        fitted(cells)
+
+
+def test_two_digit_years_fall_in_the_century_of_training():
+    days = pd.date_range(f"{dt.date.today().year}-01-15", periods=40, freq="365D")
+    table = fitted(days)
+    text = {"x": list(days.strftime("%d %b %y"))}
+    np.testing.assert_array_equal(table.score(text), table.score({"x": days}))
+
+
+@pytest.mark.parametrize("trained", [[False, True], ["N", "Y"], ["f", "t"], ["No", "Yes"]])
+def test_every_word_for_true_matches_a_boolean_column(trained):
+    words = {"x": ["no", "N", "f", "FALSE", "0", "yes", "y", "T", "True", "1"]}
+    assert fitted(trained).score(words).round().tolist() == [0] * 5 + [1] * 5
+    assert fitted(["F", "M"]).score_one({"x": "no"}) == 0.5

@@ -152,7 +152,7 @@ def test_what_readers_turn_categories_into():
     )
     same(table_of([nominal("a", ["false", "true"])]), [True, False], ["yes", "no"])
     same(table_of([nominal("a", ["007", "1.50"])]), ["007", "1.50"], [7, 1.5])
-    same(table_of([nominal("a", ["no", "yes"])]), ["Y"], ["anything else"])
+    same(table_of([nominal("a", ["no", "yes"])]), ["Y"], ["yes"])
     assert len(set(table_of([nominal("a", ["007", "7"])]).score({"a": ["007", "7"]}))) == 2
 
 

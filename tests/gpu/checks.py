@@ -8,7 +8,7 @@ from numba import cuda
 
 import fastcmb
 from fastcmb.kernels.cuda.memory import SIMULATED
-from fastcmb.kernels.lanes import STORED_TYPES
+from fastcmb.kernels.stored import STORED_TYPES
 from tests.builders import nominal, numeric, random_case, table_of
 
 ROWS = 150 if SIMULATED else 700_000

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.kernels import sample
 from fastcmb.statistics.sample import SAMPLE_ROWS
 from fastcmb.statistics.summary import combine
 from fastcmb.statistics.survey import Batch, survey
-from fastcmb.kernels import sample
 
 
 @given(

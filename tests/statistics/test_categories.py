@@ -5,8 +5,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastcmb.statistics.categories import categories_of
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.statistics.categories import categories_of
 from fastcmb.statistics.summary import combine
 from fastcmb.statistics.survey import Batch, survey
 from tests import reference

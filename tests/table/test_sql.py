@@ -134,7 +134,8 @@ def test_times_of_day_as_categories(dialect, monkeypatch):
     monkeypatch.setitem(TYPES, "time64[us]", "time")
     table = table_of([nominal("a", ["9:30", "10:15:30.500000", "0:00:00"])])
     data = pa.table({"a": [dt.time(9, 30), dt.time(10, 15, 30, 500_000), dt.time(0), dt.time(1)]})
-    assert len(set(expected := table.score(data))) == 4
+    expected = table.score(data)
+    assert len(set(expected)) == 4
     np.testing.assert_allclose(
         np.ravel(ENGINES[dialect](table.to_sql(dialect), data)), expected, atol=1e-12
     )

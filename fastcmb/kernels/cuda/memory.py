@@ -3,13 +3,12 @@
 The simulator runs kernels as Python over host memory; only this module tells it from a GPU.
 """
 
-import ctypes
 from typing import Any
 
 import numpy as np
 from numba import cuda
 
-from fastcmb.kernels.lanes import STORED_TYPES
+from fastcmb.kernels import stored
 from fastcmb.kernels.memory import layout
 
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
@@ -31,12 +30,11 @@ def _accessors(name: str) -> tuple[Any, Any]:
     """Return the functions that load and store one type in global memory."""
     if SIMULATED:
         cell = np.ctypeslib.as_ctypes_type(np.dtype(name))
-        return (
-            lambda address: cell.from_address(int(address)).value,
-            lambda address, value: ctypes.memmove(
-                int(address), ctypes.byref(cell(value)), ctypes.sizeof(cell)
-            ),
-        )
+
+        def store_cell(address: int, value: Any) -> None:
+            cell.from_address(int(address)).value = value
+
+        return lambda address: cell.from_address(int(address)).value, store_cell
     from numba.cuda import types
     from numba.cuda.extending import intrinsic
 
@@ -63,31 +61,31 @@ def _accessors(name: str) -> tuple[Any, Any]:
 
 
 _i8, _i16, load_int32, _i64, _u8, _u16, _u32, _u64, _f32, load_float = (
-    _accessors(name)[0] for name in STORED_TYPES
+    _accessors(name)[0] for name in stored.STORED_TYPES
 )
 store_float = _accessors("float64")[1]
 
 
 @device_function
-def number_at(stored: int, address: int) -> float:
-    """Load a value of the type ``STORED_TYPES[stored]`` as float64, the common types first."""
-    if stored == 9:
+def number_at(code: int, address: int) -> float:
+    """Load a value of the type ``STORED_TYPES[code]`` as float64, the common types first."""
+    if code == stored.FLOAT64:
         return load_float(address)
-    if stored == 2:
+    if code == stored.INT32:
         return np.float64(load_int32(address))
-    if stored == 3:
+    if code == stored.INT64:
         return np.float64(_i64(address))
-    if stored == 8:
+    if code == stored.FLOAT32:
         return np.float64(_f32(address))
-    if stored == 0:
+    if code == stored.INT8:
         return np.float64(_i8(address))
-    if stored == 4:
+    if code == stored.UINT8:
         return np.float64(_u8(address))
-    if stored == 1:
+    if code == stored.INT16:
         return np.float64(_i16(address))
-    if stored == 5:
+    if code == stored.UINT16:
         return np.float64(_u16(address))
-    return np.float64(_u32(address)) if stored == 6 else np.float64(_u64(address))
+    return np.float64(_u32(address)) if code == stored.UINT32 else np.float64(_u64(address))
 
 
 @device_function
@@ -102,15 +100,14 @@ def code_of(source: Any, value: float, missing: int) -> Any:
     entry = value - source["base"]
     if not 0 <= entry < source["size"] or entry != np.int64(entry):
         return missing
-    return (
-        load_int32(source["lookup"] + 4 * np.int64(entry)) if source["lookup"] else np.int64(entry)
-    )
+    index = np.int64(entry)
+    return load_int32(source["lookup"] + 4 * index) if source["lookup"] else index
 
 
 @device_function
-def without_sentinels(value: float, numbers: Any, first: int, count: int) -> float:
-    """Return NaN for a number that stands for missing."""
-    for i in range(first, first + count):
+def without_sentinels(value: float, numbers: Any, column: Any) -> float:
+    """Return NaN for a number that a column's record says stands for missing."""
+    for i in range(column["sentinels"], column["sentinels"] + column["n_sentinels"]):
         if value == numbers[i]:
             return np.nan
     return value

@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from fastcmb.kernels.cuda.memory import (
-    THREADS,
-    code_of,
-    device_function,
-    load_float,
-    store_float,
-    value_of,
-    without_sentinels,
-)
+from fastcmb.kernels.cuda import memory
+from fastcmb.kernels.cuda.memory import THREADS, device_function, load_float, store_float, value_of
 from fastcmb.kernels.layout import GRID, binning_rule
 
 #: Rows that a thread loads together, so that enough bytes are in flight to fill the memory bus.
@@ -59,8 +52,8 @@ def _softmax(out: int, outputs: int) -> None:
 @device_function
 def _bin(source: Any, feature: Any, value: float, near_numbers: Any, numbers: Any) -> int:
     if feature["depth"] < 0:
-        return code_of(source, value, feature["missing"])
-    x = without_sentinels(value, numbers, feature["sentinels"], feature["n_sentinels"])
+        return memory.code_of(source, value, feature["missing"])
+    x = memory.without_sentinels(value, numbers, feature)
     tree = (near_numbers, numbers, feature["tree"])
     return _bin_of(x, np.int64(0), tree, feature["depth"], feature["missing"])
 

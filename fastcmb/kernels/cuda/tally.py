@@ -10,13 +10,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from fastcmb.kernels.cuda.memory import (
-    THREADS,
-    code_of,
-    device_function,
-    value_of,
-    without_sentinels,
-)
+from fastcmb.kernels.cuda import memory
+from fastcmb.kernels.cuda.memory import THREADS, code_of, device_function, value_of
 from fastcmb.kernels.layout import widened
 from fastcmb.kernels.memory import layout
 
@@ -87,19 +82,16 @@ def add_moments(sources: Any, columns: Any, sentinels: Any, rows: int, slab: int
     origin[0] = np.inf
     cuda.syncthreads()
     for row in range(start, stop, THREADS):  # an observed value, so that the sums do not cancel
-        x = without_sentinels(
-            value_of(source, row), sentinels, column["sentinels"], column["n_sentinels"]
-        )
+        x = memory.without_sentinels(value_of(source, row), sentinels, column)
         if math.isfinite(x) and _weight(sources, row) > 0:
             cuda.atomic.min(origin, 0, x)
             break
     cuda.syncthreads()
     first = second = (0.0, 0.0, 0.0, np.inf, -np.inf, 0.0)
     for row in range(start, stop, THREADS):
-        x = value_of(source, row)
+        x = memory.without_sentinels(value_of(source, row), sentinels, column)
         group = code_of(labels, value_of(labels, row), -1)
         weight = _weight(sources, row)
-        x = without_sentinels(x, sentinels, column["sentinels"], column["n_sentinels"])
         if math.isfinite(x) and weight > 0:
             step = x - origin[0]
             one = (weight, weight * step, weight * step * step, x, x, 0.0)

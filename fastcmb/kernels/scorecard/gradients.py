@@ -35,9 +35,8 @@ def _cells(term: Record, i: int) -> Vector:
     if not term.second:
         return bins
     others = load_as(term.second_stored, term.second, i, np.int32)
-    return lookup(pointer(term.first_map, np.int32), bins, term.first_size) + lookup(
-        pointer(term.second_map, np.int32), others, term.second_size
-    )
+    offsets = lookup(pointer(term.first_map, np.int32), bins, term.first_size)
+    return offsets + lookup(pointer(term.second_map, np.int32), others, term.second_size)
 
 
 @kernel

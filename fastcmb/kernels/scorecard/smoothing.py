@@ -84,9 +84,8 @@ def _filter(chain: np.ndarray, sums: np.ndarray, points: np.ndarray, out: np.nda
                 out[_LOG_VOLUME, lane] += math.log(out[_ZZ, lane])
             volume = zero + 1
     ones += _NEGLIGIBLE  # the level is free, since the base absorbs it
-    for row, values in enumerate(
-        (zz - z1 * z1 / ones, zx - z1 * x1 / ones, xx - x1 * x1 / ones, z1, x1, ones)
-    ):
+    found = zz - z1 * z1 / ones, zx - z1 * x1 / ones, xx - x1 * x1 / ones, z1, x1, ones
+    for row, values in enumerate(found):
         store(out[row], 0, values)
 
 

@@ -80,6 +80,8 @@ class CMBClassifier(TableClassifier):
 
     #: A share of the vote is not a probability.
     gives_probabilities = False
+    _learner = "cmb"
+    _link = "identity"
 
     if TYPE_CHECKING:
         _summary: Summary = dataclasses.field(init=False)
@@ -121,10 +123,9 @@ class CMBClassifier(TableClassifier):
         It can predict once it has seen two classes. ``classes`` is optional: if given, any
         other label is an error. A batch that is refused leaves the model as it was.
         """
-        source, names = self._open_training(
-            self._check_width(X) if self._has_rows() else X, y, sample_weight
-        )
-        earlier = [self._summary] if self._has_rows() else []
+        earlier = [self._summary] if "_summary" in vars(self) else []
+        X = self._check_width(X) if earlier else X
+        source, names = self._open_training(X, y, sample_weight)
         if earlier:
             names = list(self._summary.names)
             if not source.named:
@@ -136,13 +137,10 @@ class CMBClassifier(TableClassifier):
         summary = combine(summaries)
         allowed = getattr(self, "_allowed", None) if classes is None else list(classes)
         seen = labels.classes_of(summary.labels, summary.masses.tolist())
-        other = (
-            [] if allowed is None else [c for c in seen if labels.find_class(allowed, c) is None]
-        )
-        if other:
-            raise ValueError(
-                f"y holds {quote(other)}, which is not among the classes {quote(allowed or ())}"
-            )
+        for label in seen:
+            if allowed is not None and labels.find_class(allowed, label) is None:
+                known = quote(allowed)
+                raise ValueError(f"y holds {label!r}, which is not among the classes {known}")
         waiting = self.positive is not None and labels.find_class(seen, self.positive) is None
         if len(seen) > 1 and not waiting:
             self.fit_summaries([summary], y)
@@ -162,9 +160,6 @@ class CMBClassifier(TableClassifier):
             return survey_on_gpu(source, names, y, sample_weight, options, self.n_jobs, first_row)
         return survey(batches_of(source, names, y, sample_weight), options, self.n_jobs, first_row)
 
-    def _has_rows(self) -> bool:
-        return "_summary" in vars(self)
-
     def fit_summaries(self, summaries: Sequence[Summary], y: Any = None) -> Self:
         """Fit from the statistics of separate parts of the rows, such as folds or partitions."""
         self._fit(by_class(summaries), y)
@@ -183,7 +178,7 @@ class CMBClassifier(TableClassifier):
                 findings.left_out[member.feature.name] = reason
         base, terms = votes(members, len(summary.labels), self.weighted, positive)
         features = [member.feature for member in members]
-        self._set_table(summary, findings, features, terms, base, y, link="identity", learner="cmb")
+        self._set_table(summary, findings, features, terms, base, y)
         self.n_features_in_ = len(summary.specs)
         self._summary = summary
         self._members = members

@@ -33,9 +33,8 @@ def _in_place(
             return next(iter(source.frames([column], None, True)))[0]
         found = device_column(column, name)
         if found.rows != source.rows:
-            raise ValueError(
-                f"X has {source.rows:,} rows but the length of {name} is {found.rows:,}"
-            )
+            rows = source.rows
+            raise ValueError(f"X has {rows:,} rows but the length of {name} is {found.rows:,}")
         return found
 
     specs = []
@@ -92,19 +91,11 @@ def _stage(
     matrix[-2] = coder.code(batch.labels)
     matrix[-1] = 1 if batch.weights is None else read_weights(batch.weights)
     *sent, labels, weights = buffer.send(*matrix.shape)
-    columns = [
-        dataclasses.replace(sent[at], values=spellings.get(j))
-        for j, at in enumerate(np.argsort(order))
-    ]
+    places = enumerate(np.argsort(order))
+    columns = [dataclasses.replace(sent[at], values=spellings.get(j)) for j, at in places]
     labels = dataclasses.replace(labels, values=list(coder.labels))
-    return Rows(
-        schema.specs,
-        columns,
-        labels,
-        None if batch.weights is None else weights,
-        0,
-        schema.separators,
-    )
+    given = None if batch.weights is None else weights
+    return Rows(schema.specs, columns, labels, given, 0, schema.separators)
 
 
 def _windows(batches: Iterable[Batch], step: int) -> Iterator[tuple[Batch, int]]:
@@ -113,10 +104,8 @@ def _windows(batches: Iterable[Batch], step: int) -> Iterator[tuple[Batch, int]]
     for batch in batches:
         for start in range(0, batch.frame.num_rows, step):
             parts = (batch.frame, batch.labels, batch.weights)
-            yield (
-                Batch(*(None if own is None else own.slice(start, step) for own in parts)),
-                done + start,
-            )
+            window = Batch(*(None if own is None else own.slice(start, step) for own in parts))
+            yield window, done + start
         done += batch.frame.num_rows
 
 

@@ -51,12 +51,9 @@ def _start_moments(
     slabs, size = _slabs(rows)
     pairs = -(-n_groups // 2)
     sizes = np.array(list(map(len, wanted.values())))
-    columns = to_device(
-        filled(
-            tally.SUMMED, source=list(wanted), sentinels=sizes.cumsum() - sizes, n_sentinels=sizes
-        ),
-        stream,
-    )
+    starts = sizes.cumsum() - sizes
+    summed = filled(tally.SUMMED, source=list(wanted), sentinels=starts, n_sentinels=sizes)
+    columns = to_device(summed, stream)
     sentinels = to_device(list(itertools.chain(*wanted.values())), stream, np.float64)
     out = cuda.device_array((len(wanted), slabs, 2 * pairs), MOMENTS, stream=stream)
     launch = tally.add_moments[(len(wanted), slabs, pairs), THREADS, stream]
@@ -105,17 +102,13 @@ def start_tally(data: Rows, first_row: int, limit: int, stream: Any = 0) -> Call
         values = values[:, keep := values[tally.WEIGHTS] > 0]
         groups = (values[tally.LABELS] - data.base).astype(np.intp)
         sampled = Sample({}, {}, priorities[keep], groups, values[tally.WEIGHTS])
-        for j, (spec, text, row) in enumerate(
-            zip(data.specs, texts, values[tally.FEATURES :], strict=True)
-        ):
+        for j, (spec, row) in enumerate(zip(data.specs, values[tally.FEATURES :], strict=True)):
             if spec.categories is None:
-                sampled.numbers[j] = np.where(
-                    np.isinf(row) | np.isin(row, spec.sentinels), np.nan, row
-                )
+                is_gap = np.isinf(row) | np.isin(row, spec.sentinels)
+                sampled.numbers[j] = np.where(is_gap, np.nan, row)
             else:
-                sampled.spellings[j] = np.where((row >= 0) & (row < len(text)), row, -1).astype(
-                    np.int32
-                )
+                is_known = (row >= 0) & (row < len(texts[j]))
+                sampled.spellings[j] = np.where(is_known, row, -1).astype(np.int32)
         pooled = np.zeros((len(specs), n_groups), MOMENTS)
         pooled[[at - tally.FEATURES for at in numeric]] = moments()
         return Summary(

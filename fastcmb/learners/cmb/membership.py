@@ -4,7 +4,6 @@ Equation numbers are those of the paper that docs/methods.md names. Each array c
 columns of a kind, and has a row for each class.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -60,7 +59,7 @@ def _belonging(
 def _correlation(
     found: np.ndarray, masses: np.ndarray, is_boolean: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return columns' correlation ratios, class centres, deviations and lowest and highest values."""
+    """Return columns' correlation ratios, class centres, deviations and ranges."""
     weight = found["weight"]
     seen = weight > 0
     low = found["low"].min(0, where=seen, initial=np.inf)
@@ -70,7 +69,7 @@ def _correlation(
     means = np.where(seen, found["origin"] - low + steps, 0)
     means = np.where(seen, means, (weight * means).sum(0) / weight.sum(0))
     within = np.maximum(found["second"] - found["first"] * steps, 0).sum(0)
-    # Eq. 1: gaps take the class's mean, which changes nothing, or a Boolean's mode. A tie is halved.
+    # Eq. 1: gaps take the class's mean, which changes nothing, or a Boolean's mode; ties split.
     gaps = np.maximum(masses - weight, 0) * is_boolean
     width = (high - low) * is_boolean
     lean = means / (high - low) - 0.5
@@ -131,10 +130,9 @@ def _grouped(column: Observed, winners: np.ndarray) -> tuple[Feature, np.ndarray
 def _nominal_members(columns: Sequence[Observed], masses: np.ndarray) -> Iterator[Member]:
     sizes = [len(column.weights) for column in columns]
     coefficients, winners = _belonging(np.hstack([c.weights.T for c in columns]), sizes, masses)
-    stops = itertools.accumulate(sizes)
-    for column, coefficient, size, stop in zip(
-        columns, coefficients.tolist(), sizes, stops, strict=True
-    ):
+    stop = 0
+    for column, coefficient, size in zip(columns, coefficients.tolist(), sizes, strict=True):
+        stop += size
         feature, votes = _grouped(column, winners[:, stop - size : stop].T)
         yield Member(feature, coefficient, votes)
 
@@ -149,18 +147,13 @@ def _ordered_members(columns: Sequence[Observed], masses: np.ndarray) -> Iterato
     with np.errstate(all="ignore"):
         ratios, centres, deviations, extents = _correlation(found.T, masses, is_boolean)
         bins = list(_nearest(centres, deviations))
-    for j, (column, ratio, (cuts, winners)) in enumerate(
-        zip(columns, ratios.tolist(), bins, strict=True)
-    ):
+    for j, (column, ratio) in enumerate(zip(columns, ratios.tolist(), strict=True)):
+        cuts, winners = bins[j]
         if math.isnan(ratio):
-            raise ValueError(
-                f"column {column.spec.name!r} holds values too large to square, "
-                f"up to {np.abs(extents[:, j]).max():g}"
-            )
-        if len(column.weights):  # categories stand for their ranks
-            feature, winners = _grouped(
-                column, winners[np.searchsorted(cuts, range(len(column.weights)))]
-            )
+            problem = f"column {column.spec.name!r} holds values too large to square"
+            raise ValueError(f"{problem}, up to {np.abs(extents[:, j]).max():g}")
+        if size := len(column.weights):  # categories stand for their ranks
+            feature, winners = _grouped(column, winners[np.searchsorted(cuts, range(size))])
         else:
             feature = Feature(column.spec, cuts=tuple(cuts.tolist()))
         yield Member(feature, ratio, winners, centres[:, j], tuple(extents[:, j]))
@@ -192,7 +185,5 @@ def votes(
     for member, start in zip(members, starts, strict=False):
         winners[start : start + len(member.winners)] = member.winners
     points = (weights.repeat(sizes) / winners.sum(1))[:, None] * winners[:, scored]
-    terms = [
-        Term((j,), points[start:stop]) for j, (start, stop) in enumerate(itertools.pairwise(starts))
-    ]
+    terms = [Term((j,), points[starts[j] : starts[j + 1]]) for j in range(len(members))]
     return np.full(len(scored), max(1 - weights.sum(), 0) / n_classes), terms

@@ -40,10 +40,8 @@ class ReducedTable:
             name = member.feature.name
             if member.centres is None:
                 groups = member.feature.categories or ()
-                row = [
-                    sorted(itertools.chain(*itertools.compress(groups, wins)))
-                    for wins in member.winners.T
-                ]
+                won = (itertools.compress(groups, wins) for wins in member.winners.T)
+                row = [sorted(itertools.chain(*own)) for own in won]
             else:
                 low, high = member.extent if normalized else (0, 1)
                 row = ((member.centres - low) / (high - low)).tolist()
@@ -60,14 +58,10 @@ class ReducedTable:
                 return list_words(centre, 4, "; ")
             return write_number(centre if unit else float(f"{centre:.4g}"), unit)
 
-        rows = [
-            [
-                name,
-                f"{self.coefficients[name]:.2f}",
-                *(cell(c, self.units[name]) for c in row.values()),
-            ]
-            for name, row in self.centres.items()
-        ]
+        rows = []
+        for name, centres in self.centres.items():
+            cells = (cell(centre, self.units[name]) for centre in centres.values())
+            rows.append([name, f"{self.coefficients[name]:.2f}", *cells])
         return Grid(["feature", "C_j", *(f"C_{spell(label)}" for label in self.classes)], rows)
 
     def __repr__(self) -> str:

@@ -92,8 +92,7 @@ def axis_of(column: Observed, weights: np.ndarray, mass: float, direction: int) 
     means = means[:n_bins] / 2
     # Half by rank and half by value: a crowded range gets room, and so does the jump to a sentinel.
     ranks = np.cumsum(shares) - shares / 2
-    places = np.mean(
-        [(scale - scale[0]) / (scale[-1] - scale[0] or 1) for scale in (ranks, means)], 0
-    )
+    scales = [(own - own[0]) / (own[-1] - own[0] or 1) for own in (ranks, means)]
+    places = np.mean(scales, 0)
     present = column.moments["weight"].sum() / mass
     return Axis(feature, places, np.append(shares * present, max(1 - present, 0)), direction)

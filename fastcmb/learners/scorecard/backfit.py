@@ -100,16 +100,14 @@ class Backfit:
         """Weigh a piece's priors, from the rows or from given sums; return its evidence."""
         sums = (self._gather(piece) if sums is None else sums.reshape(-1, 2)) * self.scale
         piece.hessians = sums[:, 1].reshape(piece.n_groups, piece.width)
-        own = self._shards[0, : piece.size]
+        records = self._records[0]
         if piece.loads is None:
-            own[:] = sums
+            self._shards[0, : piece.size] = sums
         else:
-            own[:-1, 0] = piece.loads @ sums[:, 0].reshape(piece.n_groups, -1)
-            own[:-1, 1] = np.square(piece.loads) @ piece.hessians
-            own[-1] = 0, _PINNED * self.scale
-        smoothing.weigh_priors(
-            piece.chain, self._records[0], piece.points, self._moments, self._fits
-        )
+            own = records[: piece.size]
+            own["gradient"] = np.append(piece.loads @ sums[:, 0].reshape(piece.n_groups, -1), 0)
+            own["hessian"] = np.append(piece.loads**2 @ piece.hessians, _PINNED * self.scale)
+        smoothing.weigh_priors(piece.chain, records, piece.points, self._moments, self._fits)
         evidence = self._fits["evidence"]
         best = evidence.max()
         mixture = self._single_mixture if piece.by is None else self._pair_mixture
@@ -128,9 +126,9 @@ class Backfit:
         if piece.axis.direction:
             for start in range(0, piece.size - piece.width + 1, piece.width):
                 at = slice(start, start + len(piece.axis.places))
-                target[at] = isotonic_regression(
-                    target[at], weights=hessians[at] + 1e-3, increasing=piece.axis.direction > 0
-                ).x
+                rises = piece.axis.direction > 0
+                weights = hessians[at] + 1e-3
+                target[at] = isotonic_regression(target[at], weights=weights, increasing=rises).x
         step = np.minimum(np.maximum(rate * (target - piece.points), -_LONGEST_STEP), _LONGEST_STEP)
         piece.points += step
         by_cell = step if piece.loads is None else np.outer(piece.loads, step[:-1]).ravel()

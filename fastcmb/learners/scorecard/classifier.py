@@ -31,8 +31,8 @@ class ScorecardClassifier(TableClassifier):
 
     Parameters
     ----------
-    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, positive, n_jobs
-        As in `CMBClassifier`.
+    ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
+        As in `CMBClassifier`, and so is ``positive``.
     max_pairs : int, default=30
         The most pair terms; 0 gives a plain scorecard.
     monotone : dict, optional
@@ -68,6 +68,9 @@ class ScorecardClassifier(TableClassifier):
     threshold: float | None = None
     random_state: Any = 0
 
+    _learner = "scorecard"
+    _link = "logistic"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory."""
         source, names = self._open_training(X, y, sample_weight)
@@ -98,17 +101,7 @@ class ScorecardClassifier(TableClassifier):
         used = {feature.name for feature in features}
         unused = (axis.feature.name for axis in axes if axis.feature.name not in used)
         findings.left_out |= dict.fromkeys(unused, "no effect found")
-        self._set_table(
-            summary,
-            findings,
-            features,
-            terms,
-            base.round(3),
-            y,
-            lift,
-            link="logistic",
-            learner="scorecard",
-        )
+        self._set_table(summary, findings, features, terms, base.round(3), y, lift)
         self._remember_columns(source, names)
         return self
 
@@ -139,11 +132,8 @@ class ScorecardClassifier(TableClassifier):
         signs = {} if self.monotone is None else self.monotone
         if not isinstance(signs, Mapping) or not set(signs.values()) <= {-1, 0, 1}:
             raise ValueError(f"monotone must map columns to +1 or -1, not {self.monotone!r}")
-        directions = {
-            resolve_column(column, names, "monotone"): int(sign)
-            for column, sign in signs.items()
-            if sign
-        }
+        used = (column for column, sign in signs.items() if sign)
+        directions = {resolve_column(own, names, "monotone"): int(signs[own]) for own in used}
         if directions and n_classes > 2:
             raise ValueError("monotone needs exactly two classes")
         for column in (own.spec for own in columns if own.spec.name in directions):
@@ -165,19 +155,14 @@ def _bin(
     for is_wide in (False, True):
         if chosen := [j for j, axis in enumerate(axes) if (axis.feature.n_bins > 256) == is_wide]:
             binner = Binner([axes[j].feature for j in chosen])
-            frames = [
-                batch.frame.select([positions[name] for name in binner.names]) for batch in batches
-            ]
+            at = [positions[name] for name in binner.names]
+            frames = [batch.frame.select(at) for batch in batches]
             bins |= zip(chosen, binner.bins(frames, n_jobs, pad=LANES), strict=True)
     rows = sum(batch.frame.num_rows for batch in batches)
     padding = np.zeros(-rows % LANES, np.uint8)
     coder = labels.LabelCoder()
-    codes = np.concatenate(
-        [*(coder.positions(batch.labels, classes) for batch in batches), padding]
-    )
+    codes = np.concatenate([*(coder.positions(own.labels, classes) for own in batches), padding])
     weights = None
     if batches[0].weights is not None:
-        weights = np.concatenate(
-            [*(labels.read_weights(batch.weights) for batch in batches), padding]
-        )
+        weights = np.concatenate([*(labels.read_weights(own.weights) for own in batches), padding])
     return Binned(axes, [bins[j] for j in range(len(axes))], codes, weights, rows)

@@ -14,7 +14,7 @@ from fastcmb.learners.scorecard.pieces import Piece
 _MOST_FEATURES = 32
 _SCREENED_ROWS = 1 << 17
 _MOST_TESTED = 25  # in a round
-_PLENTY = 1500  # the information, as a sum of hessians, that eight separate curves need
+_PLENTY = 1500  # the information, as a sum of hessians, that eight separate effects need
 _LEAST_STATISTIC = 5  # the best of many splits gets this by chance
 _LEAST_CHANCE = 0.3  # the posterior chance of an effect at which a pair is kept
 
@@ -72,11 +72,11 @@ def _groupings(
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """Yield the groups and loads worth trying for a feature's coarse bins.
 
-    They are the two sides of its best split and, by its kind, a slope over its quartiles, a
-    curve for each octile given ``plenty`` of rows, or one for each category. Centred loads leave
-    the other feature's own curve as it is.
+    They are the two sides of its best split and, by its kind, a slope over its quartiles, an
+    effect for each octile given ``plenty`` of rows, or one for each category. Centred loads leave
+    the other feature's own effect as it is.
     """
-    if axis.direction:  # curves that differ between its bins could undo its order
+    if axis.direction:  # effects that differ between its bins could undo its order
         return
     bins = np.arange(len(axis.shares))
     ordered = len(axis.places)
@@ -92,8 +92,8 @@ def _groupings(
         groups = _quantile_groups(axis, 4)
         masses = np.bincount(groups, shares)
         if len(masses) > 3:
-            places = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:]
-            places /= np.maximum(masses[1:], 1e-12)
+            sums = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:]
+            places = sums / np.maximum(masses[1:], 1e-12)
             loads = np.append(0, places - places @ masses[1:] / masses[1:].sum())
             yield groups, loads / np.ptp(places)
     if not ordered and np.count_nonzero(shares) > 2:

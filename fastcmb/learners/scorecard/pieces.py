@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastcmb.kernels.lanes import SMALL_TABLE, STORED_TYPES
+from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.scorecard.gradients import CELLS
 from fastcmb.kernels.scorecard.smoothing import LINK, N_PRIORS
+from fastcmb.kernels.stored import STORED_TYPES
 from fastcmb.learners.scorecard.axes import Axis
 
 
@@ -33,15 +34,15 @@ Coarse = tuple[np.ndarray, Axis]
 
 
 class Piece:
-    """A curve of points along one feature.
+    """A effect of points along one feature.
 
     In a pair, the bins of the feature ``by`` fall into ``groups``. With ``loads``, each group
-    takes that multiple of one curve; without, each has a curve of its own.
+    takes that multiple of one effect; without, each has an effect of its own.
 
     Attributes
     ----------
     points : ndarray
-        The curves, end to end.
+        The effects, end to end.
     chances : ndarray
         The posterior chance of each prior.
     hessians : ndarray
@@ -72,10 +73,10 @@ class Piece:
             self.coarse, self.axis = coarse
             copies = self.n_groups if loads is None else 1
             width = len(self.axis.chain)
-            # With loads, a last cell is pinned to 0, so that the curve's level is not free.
+            # With loads, a last cell is pinned to 0, so that the effect's level is not free.
             self.chain = np.zeros(copies * width + (loads is not None), LINK)
             self.chain[: copies * width].reshape(copies, width)[:] = self.axis.chain
-            if loads is None:  # one straight line cannot serve curves that go their own ways
+            if loads is None:  # one straight line cannot serve effects that go their own ways
                 self.chain["position"] = 0
             maps = [self.coarse, groups * width, np.zeros(SMALL_TABLE, int)]
             self._maps = np.concatenate(maps, dtype=np.int32)

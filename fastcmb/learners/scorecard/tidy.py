@@ -31,7 +31,7 @@ def _level(points: np.ndarray, hessians: np.ndarray, tolerance: float) -> np.nda
     return points[firsts].repeat(ends[firsts] - firsts)
 
 
-def _level_curve(points: np.ndarray, hessians: np.ndarray, axis: Axis, tolerance: float) -> None:
+def _level_effect(points: np.ndarray, hessians: np.ndarray, axis: Axis, tolerance: float) -> None:
     """Merge, in place, neighbours among the ordered bins, or categories with like points."""
     ordered = len(axis.places)
     categories = min(len(points), axis.feature.missing_bin)
@@ -42,9 +42,8 @@ def _level_curve(points: np.ndarray, hessians: np.ndarray, axis: Axis, tolerance
         weights = hessians[:categories] + 1e-9
         levels = np.argsort(np.argsort(own))
         if categories > _MOST_LEVELS:
-            levels = np.unique(
-                np.rint((own - own.min()) / (np.ptp(own) or 1) * _MOST_LEVELS), return_inverse=True
-            )[1]
+            steps = np.rint((own - own.min()) / (np.ptp(own) or 1) * _MOST_LEVELS)
+            levels = np.unique(steps, return_inverse=True)[1]
         masses = np.bincount(levels, weights)
         own[:] = _level(np.bincount(levels, weights * own) / masses, masses, tolerance)[levels]
 
@@ -64,13 +63,13 @@ def _tidy_pair(piece: Piece, singles: list[np.ndarray], tolerance: float) -> np.
     if piece.loads is None:
         table[0] = 0  # the group of bins that had no rows
         for points, weights in zip(table, hessians, strict=True):
-            _level_curve(points, weights, piece.axis, tolerance)
+            _level_effect(points, weights, piece.axis, tolerance)
     else:
         loads = piece.loads - piece.loads[0]
-        curve = piece.points[:-1].copy()
+        effect = piece.points[:-1].copy()
         singles[piece.along] += table[0, piece.coarse]
-        _level_curve(curve, np.square(loads) @ hessians, piece.axis, tolerance)
-        table = np.outer(loads, curve)
+        _level_effect(effect, np.square(loads) @ hessians, piece.axis, tolerance)
+        table = np.outer(loads, effect)
     return table[piece.groups][:, piece.coarse]
 
 
@@ -92,7 +91,7 @@ def _tidy_class(fit: Backfit) -> tuple[float, list[tuple[tuple[int, ...], np.nda
         base += mean
         if gain > tolerance:
             points -= mean
-            _level_curve(points, hessians, piece.axis, tolerance)
+            _level_effect(points, hessians, piece.axis, tolerance)
             unordered = slice(len(piece.axis.places), None)
             points[unordered] *= hessians[unordered] > 0  # no rows: neutral
             kept.append(((piece.along,), points))
@@ -119,17 +118,13 @@ def _alike(feature: Feature, rows: np.ndarray, with_gaps: bool) -> tuple[np.ndar
 
 def _shrink(feature: Feature, tables: Sequence[np.ndarray]) -> tuple[Feature, np.ndarray]:
     """Merge the bins that no term tells apart; return the feature and each new bin's old one."""
-    groups, firsts = _alike(
-        feature, np.hstack([table.reshape(feature.n_bins, -1) for table in tables]), False
-    )
-    count = groups[feature.missing_bin]
+    rows = np.hstack([table.reshape(feature.n_bins, -1) for table in tables])
+    groups, firsts = _alike(feature, rows, False)
     if feature.cuts is not None:
-        return Feature(
-            feature.spec, cuts=tuple(feature.cuts[i - 1] for i in firsts[1:count])
-        ), firsts
-    return Feature(
-        feature.spec, bins=tuple(groups.take(feature.bins_by_code[:-2]).tolist())
-    ), firsts
+        cuts = tuple(feature.cuts[i - 1] for i in firsts[1 : groups[feature.missing_bin]])
+        return Feature(feature.spec, cuts=cuts), firsts
+    bins = tuple(groups.take(feature.bins_by_code[:-2]).tolist())
+    return Feature(feature.spec, bins=bins), firsts
 
 
 def tidy(

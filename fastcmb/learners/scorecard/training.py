@@ -31,13 +31,11 @@ class Training:
         self._data = data
         self._n_jobs = n_jobs
         counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
-        self.start = np.log(
-            masses[scored] / (masses.sum() - masses[scored] if len(scored) == 1 else masses.mean())
-        )
+        is_binary = len(scored) == 1
+        others = masses.sum() - masses[scored] if is_binary else masses.mean()
+        self.start = np.log(masses[scored] / others)
         self._odds = np.full(len(data.labels), np.exp(self.start[0]))
-        self._strengths = np.exp(self.start)[:, None] * np.ones(
-            len(data.labels) if len(scored) > 1 else 0
-        )
+        self._strengths = np.exp(self.start)[:, None].repeat(0 if is_binary else len(self._odds), 1)
         self._scale = max(counted / masses.sum(), 1.0)  # small weights do not discount rows
         self.fits = [Backfit(data, label, self._odds, self._scale, n_jobs) for label in scored]
         self._moved = 0.0
@@ -70,10 +68,8 @@ class Training:
         for _ in range(3):
             self._sweep(_RATE)
         for _ in range(_ROUNDS if max_pairs and len(self._data.axes) > 1 else 0):
-            if not sum(
-                add_pairs(fit, taken, max_pairs, _RATE, random, self._n_jobs)
-                for fit in self.turns()
-            ):
+            settings = taken, max_pairs, _RATE, random, self._n_jobs
+            if not sum(add_pairs(fit, *settings) for fit in self.turns()):
                 break
             self._sweep(_RATE)
         for done in range(_MOST_SWEEPS):
@@ -101,9 +97,8 @@ class Training:
         errors = expected = 0.0
         for fit in self.turns():
             chance = self._odds[rows] / (1 + self._odds[rows])
-            errors += np.square(
-                np.bincount(inverse, weights * ((data.labels[rows] == fit.label) - chance))
-            ).sum()
+            residuals = (data.labels[rows] == fit.label) - chance
+            errors += np.square(np.bincount(inverse, weights * residuals)).sum()
             expected += (weights * chance * (1 - chance)).sum()
         copies = weights.sum() / len(patterns)
         if errors > _AGREEING * copies * expected:

@@ -11,21 +11,23 @@ from numba import cuda
 from fastcmb.columns.arrays import to_arrow
 from fastcmb.columns.binner import Binner
 from fastcmb.columns.device import DeviceColumn
+from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Frame, rows_of
 from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.cuda.score import DEPTH, MOST_SLOTS, score_rows
-from fastcmb.table.gpu.staging import (
-    Buffer,
-    describe,
-    overlapped,
-    sources_to_device,
-    to_device,
-    window_rows,
-)
+from fastcmb.table.gpu import staging
+from fastcmb.table.gpu.staging import Buffer, describe, to_device
 from fastcmb.table.layout import for_scoring
 from fastcmb.table.parts import Term
 
 _MOST_BLOCKS = 2 if SIMULATED else 4096  # each block copies the table once, then strides the rows
+
+
+def _count_gaps(feature: Feature, values: np.ndarray) -> tuple[int, int]:
+    """Count the missing and the unseen among what `Binner.values` gave."""
+    if feature.cuts is not None:
+        return np.isnan(values).sum(), 0
+    return (values == feature.missing_bin).sum(), (values > feature.missing_bin).sum()
 
 
 class GpuEngine:
@@ -45,12 +47,11 @@ class GpuEngine:
         self, records: list[np.ndarray], rows: int, logistic: bool, out: int, stream: Any = 0
     ) -> Any:
         """Start the kernel; return what must stay alive until it ends."""
-        sources = sources_to_device(records, stream)
+        sources = staging.sources_to_device(records, stream)
         if rows:
             blocks = min(-(-rows // (THREADS * DEPTH)), _MOST_BLOCKS)
-            score_rows[blocks, THREADS, stream](
-                sources, *self._layout, self._outputs, rows, logistic, out
-            )
+            launch = score_rows[blocks, THREADS, stream]
+            launch(sources, *self._layout, self._outputs, rows, logistic, out)
         return sources
 
     def score(
@@ -65,7 +66,7 @@ class GpuEngine:
         features = self._binner.features
         outputs = self._outputs
         width = len(features)
-        step = window_rows(width + outputs)
+        step = staging.window_rows(width + outputs)
         (frame,) = self._binner.typed([frame], n_jobs)
 
         def job(start: int, buffer: Buffer) -> Callable[[], Any]:
@@ -73,13 +74,8 @@ class GpuEngine:
             rows = part.num_rows
             results = slice(width * step, width * step + outputs * rows)
             values = self._binner.values([part], n_jobs, buffer.host[: width * rows])
-            for counts, feature, row in zip(
-                () if gaps is None else gaps, features, values, strict=False
-            ):
-                if feature.cuts is None:
-                    counts += [np.count_nonzero(row == feature.missing_bin + i) for i in (0, 1)]
-                else:
-                    counts[0] += np.count_nonzero(np.isnan(row))
+            if gaps is not None:
+                gaps[:] += list(map(_count_gaps, features, values)) or np.zeros_like(gaps)
             records = list(map(describe, buffer.send(width, rows), (f.n_bins for f in features)))
             target = address_on_device(buffer.device) + 8 * results.start
             alive = self._launch(records, rows, logistic, target, buffer.stream)
@@ -95,7 +91,7 @@ class GpuEngine:
         except IndexError:
             buffers = [Buffer((width + outputs) * step) for _ in range(2)]
         jobs = (functools.partial(job, start) for start in range(0, frame.num_rows, step))
-        list(overlapped(buffers, jobs))
+        list(staging.overlapped(buffers, jobs))
         self._idle.append(buffers)
 
     def score_in_place(
@@ -122,9 +118,7 @@ class GpuEngine:
             is_coded = feature.cuts is None
             values = [False, True] if column.dtype.kind == "b" and is_coded else column.values
             if feature.spec.unit:
-                raise TypeError(
-                    f"column {feature.name!r} must be on the host, since it holds times"
-                )
+                raise TypeError(f"column {feature.name!r} holds times, so it must be on the host")
             if is_coded != (values is not None):
                 form = "a pair of codes and their values" if is_coded else "an array of numbers"
                 raise TypeError(f"column {feature.name!r} must be {form}")

@@ -17,9 +17,7 @@ _WINDOW_CELLS = 256 if SIMULATED else 1 << 22
 
 
 # Numba warns of every small launch, but the number of rows is the caller's to choose.
-warnings.filterwarnings(
-    "ignore", r"(?s).*Grid size \d+ will likely result in GPU under-utilization"
-)
+warnings.filterwarnings("ignore", r"(?s).*Grid size \d+ will likely result in GPU under-util")
 
 
 def window_rows(width: int) -> int:
@@ -36,9 +34,9 @@ def describe(column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0
 def to_device(values: Any, stream: Any = 0, dtype: Any = None) -> Any:
     """Copy an array to the device; an empty one keeps its type."""
     array = np.ascontiguousarray(np.array(values, dtype))
-    return (
-        cuda.to_device(array, stream) if array.size else cuda.device_array(array.shape, array.dtype)
-    )
+    if not array.size:
+        return cuda.device_array(array.shape, array.dtype)
+    return cuda.to_device(array, stream)
 
 
 def sources_to_device(records: list[np.ndarray], stream: Any = 0) -> Any:
