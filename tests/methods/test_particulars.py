@@ -19,7 +19,8 @@ def test_placement_and_margins_match_scikit_learn(random):
     model = fastcmb.TSNESVMClassifier(features="dummies", n_iter=75, max_samples=301).fit(
         X[:700], X[:700, 0] > 0.3
     )
-    known = model._tiles.swapaxes(1, 2).reshape(-1, 7)[: len(model.embedding_)]
+    tiles = model._tiles.reshape(len(model._tiles), 7, -1)
+    known = tiles.swapaxes(1, 2).reshape(-1, 7)[: len(model.embedding_)]
     rows = (X[700:] - X[:700].mean(0)) / X[:700].std(0)
     nearest = NearestNeighbors(n_neighbors=10).fit(known).kneighbors(rows, return_distance=False)
     places = model.embed(X[700:])
