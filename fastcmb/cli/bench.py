@@ -24,9 +24,8 @@ def run(arguments: Namespace) -> None:
             raise ValueError("the plot must end in .png, .svg or .pdf")
     X = y = None
     if arguments.data:
-        file = TrainingFile(
-            arguments.data, arguments.target, arguments.ignore, read_options(arguments)
-        )
+        reading = read_options(arguments)
+        file = TrainingFile(arguments.data, arguments.target, arguments.ignore, reading)
         rows = file.table()
         missing = dict.fromkeys(file.names, tuple(arguments.missing))
         options = FeatureOptions(
@@ -34,11 +33,10 @@ def run(arguments: Namespace) -> None:
         )
         X = plain_types(rows.select(file.names), options)[0]
         y = rows[file.target]
-    models = arguments.model or ["cmb", "scorecard"]
     found = profile_scaling(
         X,
         y,
-        models=models,
+        models=arguments.model or ["cmb", "scorecard"],
         max_rows=arguments.max_rows,
         memory=arguments.memory,
         n_jobs=arguments.threads,

@@ -29,10 +29,8 @@ def run(arguments: Namespace) -> None:
     data = datasets.make_campaign(arguments.rows)
     train = data.slice(0, arguments.rows * 4 // 5)
     test = data.slice(arguments.rows * 4 // 5)
-    print(
-        "Compiling the kernels; this takes half a minute the first time, and is then cached.",
-        flush=True,
-    )
+    notice = "Compiling the kernels; this takes half a minute the first time, and is then cached."
+    print(notice, flush=True)
     rows = []
     models = {}
     for name in ("cmb", "scorecard"):
@@ -42,30 +40,17 @@ def run(arguments: Namespace) -> None:
         fitting = time.perf_counter() - started
         scoring = best_time(functools.partial(model.table_.score, data), 0.3, warm=False)
         curve = Curve.of(pc.equal(test["y"], "yes"), model.table_.score(test))
-        rows.append(
-            [
-                name,
-                f"{curve.auc():.3f}",
-                f"{curve.lift(0.1):.2f}",
-                f"{len(train) / fitting:,.0f}",
-                f"{len(data) / scoring:,.0f}",
-            ]
-        )
+        accuracy = [f"{curve.auc():.3f}", f"{curve.lift(0.1):.2f}"]
+        speeds = [f"{len(train) / fitting:,.0f}", f"{len(data) / scoring:,.0f}"]
+        rows.append([name, *accuracy, *speeds])
     table = models["scorecard"].table_
     print(f"\nCMB's reduced table:\n\n{models['cmb'].reduced_table().grid().text()}")
-    print(
-        f"\nPart of the scorecard, which has {len(table.terms)} "
-        f"terms:\n\n{listing.grid(table, 4, _SHOWN_TERMS).text()}"
-    )
-    print(
-        f"\nFitted on {len(train):,} rows and tested on the other {len(test):,}. Positive "
-        "class: yes.\n"
-    )
-    print(
-        Grid(
-            ["model", "held-out AUC", "lift, top 10%", "fit, rows/s", "score, rows/s"], rows
-        ).text()
-    )
+    print(f"\nPart of the scorecard, which has {len(table.terms)} terms:\n")
+    print(listing.grid(table, 4, _SHOWN_TERMS).text())
+    split = f"Fitted on {len(train):,} rows and tested on the other {len(test):,}."
+    print(f"\n{split} Positive class: yes.\n")
+    header = ["model", "held-out AUC", "lift, top 10%", "fit, rows/s", "score, rows/s"]
+    print(Grid(header, rows).text())
     part = data.slice(0, _REPORTED_ROWS)
     evaluation = evaluate(part, "y", rule=Rule(cost=5, value=40))
     write_report(evaluation, arguments.report, "Whom to call: a generated campaign")

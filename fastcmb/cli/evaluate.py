@@ -15,11 +15,8 @@ from fastcmb.table.vote_table import load
 def run(arguments: Namespace) -> None:
     """Evaluate, print the figures, and write the report."""
     names = arguments.model or ["cmb", "scorecard"]
-    saved = [
-        name
-        for name in names
-        if name not in MODELS and (name.endswith(".json") or os.path.exists(name))
-    ]
+    unknown = [name for name in names if name not in MODELS]
+    saved = [name for name in unknown if name.endswith(".json") or os.path.exists(name)]
     if saved and len(names) > 1:
         raise ValueError(
             "a saved model is judged on the whole file, so it cannot be compared with "
@@ -47,7 +44,6 @@ def run(arguments: Namespace) -> None:
     if arguments.report:
         from fastcmb.report.page import write_report
 
-        write_report(
-            evaluation, arguments.report, f"Whom to call: {os.path.basename(arguments.data)}"
-        )
+        title = f"Whom to call: {os.path.basename(arguments.data)}"
+        write_report(evaluation, arguments.report, title)
         say(f"Wrote {arguments.report}.")

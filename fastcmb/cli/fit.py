@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, rule_of
-from fastcmb.cli.terminal import Progress, say
+from fastcmb.cli.terminal import Progress, say, say_reader_notes
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
@@ -32,21 +32,16 @@ def run(arguments: Namespace) -> None:
     table = fitted.table
     table.save(arguments.output)
     rows = table.profile.rows if table.profile else 0
-    say(
-        f"Fitted {table.learner} on {rows:,} rows: {len(table.features)} features, "
-        f"{len(table.terms)} terms."
-    )
-    others = f" There are {len(table.classes)} classes: {quote(table.classes, 20)}." * (
-        len(table.classes) > 2
-    )
-    say(f"Positive class: {spell(table.positive)}.{others}")
+    size = f"{len(table.features)} features, {len(table.terms)} terms"
+    say(f"Fitted {table.learner} on {rows:,} rows: {size}.")
+    classes = f"Positive class: {spell(table.positive)}."
+    if len(table.classes) > 2:
+        classes += f" There are {len(table.classes)} classes: {quote(table.classes, 20)}."
+    say(classes)
     if table.threshold is not None:
-        say(
-            f"Threshold: {table.threshold:.6g}"
-            + (f", for {rule} on held-out rows." if rule else ".")
-        )
-    for note in fitted.notes:
-        say(f"The reader {note}.")
+        purpose = f", for {rule} on held-out rows" if rule else ""
+        say(f"Threshold: {table.threshold:.6g}{purpose}.")
+    say_reader_notes(fitted.notes)
     reasons: dict[str, list[str]] = {}
     for name, reason in table.left_out.items():
         reasons.setdefault(reason, []).append(name)

@@ -13,6 +13,8 @@ from typing import Any, NoReturn
 from fastcmb.atomic import discard_unfinished
 from fastcmb.cli.arguments import parser
 
+_EXPECTED_ERRORS = (ValueError, TypeError, OSError, ImportError, RuntimeError)
+
 
 def run(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Nothing heavy loads until the command needs it."""
@@ -29,10 +31,8 @@ def run(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("FASTCMB_TRACEBACK"):
             raise
-        expected = str(error) and isinstance(
-            error, ValueError | TypeError | OSError | ImportError | RuntimeError
-        )
-        say(f"fastcmb: error: {' '.join(str(error).splitlines()) if expected else repr(error)}")
+        is_expected = isinstance(error, _EXPECTED_ERRORS) and str(error)
+        say(f"fastcmb: error: {' '.join(str(error).splitlines()) if is_expected else repr(error)}")
         return 1
     return 0
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import read_options
-from fastcmb.cli.terminal import Progress, say
+from fastcmb.cli.terminal import Progress, say, say_reader_notes
 from fastcmb.columns.spelling import spell
 from fastcmb.jobs.scoring import score_file
 
@@ -30,14 +30,9 @@ def run(arguments: Namespace) -> None:
         f"({summary.rows / summary.seconds:,.0f} a second) "
         f"and wrote {summary.written:,}. Positive class: {spell(summary.positive)}."
     )
-    for note in summary.notes:
-        say(f"The reader {note}.")
+    say_reader_notes(summary.notes)
     for title, shares in (("Missing", summary.missing), ("Unseen", summary.unseen)):
-        worst = sorted(
-            (name for name in shares if shares[name]), key=shares.__getitem__, reverse=True
-        )
+        worst = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
         listed = ", ".join(f"{name} {shares[name] * 100:.3g}%" for name in worst[:10])
-        say(
-            f"{title}: {listed or 'none'}"
-            + (f", and {len(worst) - 10} more." if len(worst) > 10 else ".")
-        )
+        more = f", and {len(worst) - 10} more" if len(worst) > 10 else ""
+        say(f"{title}: {listed or 'none'}{more}.")

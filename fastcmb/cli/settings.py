@@ -13,9 +13,8 @@ if TYPE_CHECKING:
 
 def read_options(arguments: Namespace) -> ReadOptions:
     """Return the options for reading the data."""
-    return ReadOptions(
-        **{field.name: getattr(arguments, field.name) for field in dataclasses.fields(ReadOptions)}
-    )
+    names = [field.name for field in dataclasses.fields(ReadOptions)]
+    return ReadOptions(**{name: getattr(arguments, name) for name in names})
 
 
 def model_settings(arguments: Namespace) -> dict[str, Any]:

@@ -2,15 +2,27 @@
 
 import sys
 import time
+from collections.abc import Iterable
 
 from fastcmb.columns.spelling import printable
 
 _CLEAR = "\r\x1b[K"
 
 
+def _write(text: str) -> None:
+    """Write to standard error; on a terminal, over the line of progress."""
+    print(_CLEAR + text if sys.stderr.isatty() else text, end="", file=sys.stderr, flush=True)
+
+
 def say(message: str) -> None:
     """Write a line to standard error, with users' text kept harmless."""
-    print(_CLEAR * sys.stderr.isatty() + printable(message), file=sys.stderr, flush=True)
+    _write(printable(message) + "\n")
+
+
+def say_reader_notes(notes: Iterable[str]) -> None:
+    """Say what the reader of a file skipped or assumed."""
+    for note in notes:
+        say(f"The reader {note}.")
 
 
 class Progress:
@@ -24,7 +36,7 @@ class Progress:
     @staticmethod
     def clear() -> None:
         """Erase the line, before results are printed."""
-        print(_CLEAR * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+        _write("")
 
     def __call__(self, done: int, total: int | None = None) -> None:
         """Report how far the work is."""
@@ -32,7 +44,6 @@ class Progress:
         if time.monotonic() - self._shown < (0.2 if live else 10):
             return
         self._shown = time.monotonic()
-        line = f"{self._action}: {done:,}" + (f" of {total:,}" if total else "") + f" {self._unit}"
-        print(
-            _CLEAR * live + printable(line), end="" if live else "\n", file=sys.stderr, flush=True
-        )
+        amount = f"{done:,} of {total:,}" if total else f"{done:,}"
+        line = printable(f"{self._action}: {amount} {self._unit}")
+        _write(line if live else line + "\n")
