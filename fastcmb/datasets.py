@@ -101,9 +101,8 @@ def load_bank(
     if name not in _BANK_FILES:
         raise ValueError(f"name must be one of {list(_BANK_FILES)}, not {name!r}")
     content = _from_data_folder(name) or _from_cache(name, cache, url)
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(content), parse_options=pyarrow.csv.ParseOptions(delimiter=";")
-    ).combine_chunks()
+    options = pyarrow.csv.ParseOptions(delimiter=";")
+    return pyarrow.csv.read_csv(pa.BufferReader(content), parse_options=options).combine_chunks()
 
 
 def _is_intact(name: str, content: bytes) -> bool:
@@ -114,11 +113,9 @@ def _from_data_folder(name: str) -> bytes | None:
     if folder := os.environ.get("FASTCMB_DATA"):
         for path in (Path(folder, f"{name}.csv"), Path(folder, f"{name}.csv.gz")):
             if path.is_file():
-                content = (
-                    gzip.decompress(path.read_bytes())
-                    if path.suffix == ".gz"
-                    else path.read_bytes()
-                )
+                content = path.read_bytes()
+                if path.suffix == ".gz":
+                    content = gzip.decompress(content)
                 if not _is_intact(name, content):
                     raise ValueError(f"{path} is not the published file: its checksum differs")
                 return content

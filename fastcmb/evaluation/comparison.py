@@ -1,8 +1,10 @@
 """Compare models on one table, or judge a saved one on a later table."""
 
+import dataclasses
+import itertools
 import os
 import time as clock
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from fastcmb.columns.frames import locate, open_source
 from fastcmb.columns.options import FeatureOptions, listed
 from fastcmb.columns.spec import ORDINAL
 from fastcmb.columns.spelling import quote
-from fastcmb.evaluation.cross_validation import judge_of, split_off, validate
+from fastcmb.evaluation.cross_validation import split_off, validate
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
 from fastcmb.evaluation.leaks import Leaks, find_identifiers, find_suspects
@@ -22,7 +24,7 @@ from fastcmb.evaluation.models import can, model_named
 from fastcmb.evaluation.result import Judge, Result
 from fastcmb.evaluation.verdict import Evaluation
 from fastcmb.progress import Progress
-from fastcmb.statistics.inference import doubt_about
+from fastcmb.statistics.inference import Findings, doubt_about
 from fastcmb.statistics.plain import plain_types
 from fastcmb.table.drift import LARGE_SHIFT
 from fastcmb.table.vote_table import VoteTable, load
@@ -72,95 +74,103 @@ def evaluate(
     source = open_source(X)
     ignore = list(map(str, listed(ignore)))
     locate(source.names, ignore)
-    judge = judge_of(y, settings.get("positive"), rule)
-    if len(judge.classes) == 2:
-        judge = Judge(judge.truth, judge.classes, judge.positive, judge.rule or Rule())
+    judge = _checked_judge(y, settings.get("positive"), rule)
+    names = [name for name in source.names if name not in ignore]
+    options = FeatureOptions.of(model_named("cmb", **settings), names)
+    table, findings = plain_types(source.table(names), options)
+    identifiers = findings.identifiers | find_identifiers(table, options.names)
+    table = table.drop_columns(list(identifiers))
+    if not table.num_columns:
+        raise ValueError("no feature columns are left")
+    notes = _column_notes(findings, identifiers)
+
+    scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
+    folds = scheme.folds(judge.truth)
+    last_fifth = scheme.last_fifth(len(judge.truth)) if holdout else None
+    if last_fifth and not _has_every_class(judge, last_fifth):
+        last_fifth = None
+        notes.append(
+            "No hold-out: the last fifth of the rows, or the rest, has too few of "
+            "some class. Is the file sorted by label?"
+        )
+
+    if not isinstance(models, Mapping):
+        settings = _by_column_name(settings, options, identifiers)
+        chosen = [models] if isinstance(models, str) else models
+        models = {name: model_named(name, random_state=random_state, **settings) for name in chosen}
+    takes_device = any(hasattr(model, "device") for model in models.values())
+    if settings.get("device") == "cuda" and not takes_device:
+        raise ValueError("none of these models runs on a GPU; only cmb and xmcnn do")
+    total = len(models) * (len(folds) + (1 if last_fifth else 0))
+    done = itertools.count(1)
+
+    def step(*_: Any) -> None:
+        if progress:
+            progress(next(done), total)
+
+    results = {}
+    holdouts = {}
+    for name, model in models.items():
+        data = table if can(model, "reads_any_table") else _as_given(X, table)
+        results[name] = validate(model, data, judge, scheme, folds, n_jobs, step)
+        if last_fifth:
+            holdouts[name] = validate(model, data, judge, scheme, last_fifth, n_jobs, step)
+    leaks = Leaks(identifiers, find_suspects(table, judge.truth == judge.positive))
+
+    final = None
+    if readable := [name for name, model in models.items() if can(model, "writes_table")]:
+        model = clone(models[max(readable, key=lambda name: results[name].metrics["auc"])])
+        model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs).fit(table, y)
+        # It met the numbers already parsed, so it must be told how their text was written.
+        parsed = {spec.name for spec in model.specs_ if spec.categories is None}
+        specs = (spec for spec in findings.specs if spec.name in parsed and spec.categories is None)
+        final = model.table_.with_specs(specs).replace(columns=tuple(source.names))
+    return Evaluation(results, holdouts, str(scheme), rule or judge.rule, leaks, notes, final)
+
+
+def _checked_judge(y: Any, positive: Any, rule: Rule | None) -> Judge:
+    """Read labels with enough rows of each class. Two classes get a rule, by default F1."""
+    judge = Judge.of(y, positive, rule)
     counts = np.bincount(judge.truth)
     if counts.min() < _FEWEST_OF_A_CLASS:
         raise ValueError(
             f"the class {judge.classes[counts.argmin()]!r} has {counts.min()} rows; "
             f"evaluating needs at least {_FEWEST_OF_A_CLASS} of each"
         )
-    names = [name for name in source.names if name not in ignore]
-    options = FeatureOptions.of(model_named("cmb", **settings), names)
-    table, findings = plain_types(source.table(names), options)
-    identifiers = findings.identifiers | find_identifiers(table, options.names)
-    table = table.drop_columns(list(identifiers))
+    return judge if rule or len(judge.classes) > 2 else dataclasses.replace(judge, rule=Rule())
+
+
+def _column_notes(findings: Findings, identifiers: dict[str, str]) -> list[str]:
+    notes = []
+    for name, reason in (identifiers | findings.left_out).items():
+        notes.append(f"Left out {name!r}: {reason}.")
+    for name, words in findings.stray_words.items():
+        notes.append(f"Read {quote(words)} in {name!r} as missing.")
+    for spec in findings.specs:
+        if spec.kind != ORDINAL and (doubt := doubt_about(spec.name, spec.categories or ())):
+            notes.append(f"{doubt}.")
+    return notes
+
+
+def _by_column_name(
+    settings: dict[str, Any], options: FeatureOptions, dropped: Container[str]
+) -> dict[str, Any]:
+    """Name the columns that the settings refer to: positions would shift as columns go."""
+    named: dict[str, Any] = {
+        "nominal": sorted(options.nominal) or None,
+        "numeric": sorted(options.numeric) or None,
+        "ordinal": dict(options.ordinal) or None,
+    }
     if isinstance(settings.get("missing_values"), Mapping):
-        settings["missing_values"] = {
-            name: words for name, words in options.missing.items() if name not in identifiers
-        }
-    for key in ("nominal", "numeric"):  # positions would shift as columns go
-        settings[key] = sorted(getattr(options, key)) or None
-    settings["ordinal"] = dict(options.ordinal) or None
-    if not table.num_columns:
-        raise ValueError("no feature columns are left")
-    scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
-    splits = {"folds": scheme.folds(judge.truth)}
-    notes = [
-        f"Left out {name!r}: {reason}."
-        for name, reason in (identifiers | findings.left_out).items()
-    ]
-    notes += [
-        f"Read {quote(words)} in {name!r} as missing."
-        for name, words in findings.stray_words.items()
-    ]
-    unordered = (spec for spec in findings.specs if spec.kind != ORDINAL)
-    doubts = (doubt_about(spec.name, spec.categories or ()) for spec in unordered)
-    notes += [f"{doubt}." for doubt in doubts if doubt]
-    if holdout:
-        last = scheme.last_fifth(len(judge.truth))
-        if _has_every_class(judge, last):
-            splits["holdout"] = last
-        else:
-            notes.append(
-                "No hold-out: the last fifth of the rows, or the rest, has too few of "
-                "some class. Is the file sorted by label?"
-            )
-    if not isinstance(models, Mapping):
-        models = {
-            name: model_named(name, random_state=random_state, **settings)
-            for name in ([models] if isinstance(models, str) else models)
-        }
-    if settings.get("device") == "cuda" and not any(
-        hasattr(model, "device") for model in models.values()
-    ):
-        raise ValueError("none of these models runs on a GPU; only cmb and xmcnn do")
-    total = len(models) * sum(map(len, splits.values()))
-    done = list[None]()
-
-    def step(*_: Any) -> None:
-        done.append(None)
-        if progress:
-            progress(len(done), total)
-
-    results: dict[str, dict[str, Result]] = {part: {} for part in splits}
-    for name, model in models.items():
-        data = table if can(model, "reads_any_table") else _as_given(X, table)
-        for part, folds in splits.items():
-            results[part][name] = validate(model, data, judge, scheme, folds, n_jobs, step)
-    leaks = Leaks(identifiers, find_suspects(table, judge.truth == judge.positive))
-    readable = [name for name, model in models.items() if can(model, "writes_table")]
-    final = None
-    if readable:
-        model = clone(models[max(readable, key=lambda name: results["folds"][name].metrics["auc"])])
-        model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs).fit(table, y)
-        # It met the numbers already parsed, so it must be told how their text was written.
-        parsed = {spec.name for spec in model.specs_ if spec.categories is None}
-        specs = (spec for spec in findings.specs if spec.name in parsed and spec.categories is None)
-        final = model.table_.with_specs(specs).replace(columns=tuple(source.names))
-    holdouts = results.get("holdout", {})
-    return Evaluation(
-        results["folds"], holdouts, str(scheme), rule or judge.rule, leaks, notes, final
-    )
+        missing = options.missing.items()
+        named["missing_values"] = {name: words for name, words in missing if name not in dropped}
+    return settings | named
 
 
 def _has_every_class(judge: Judge, folds: Folds) -> bool:
-    counts = [
-        np.bincount(judge.truth[rows], minlength=len(judge.classes)).min()
-        for rows in (folds.train(0), folds.test(0))
-    ]
-    return bool(counts[0] >= _FEWEST_OF_A_CLASS and counts[1])
+    train = np.bincount(judge.truth[folds.train(0)], minlength=len(judge.classes))
+    test = np.bincount(judge.truth[folds.test(0)], minlength=len(judge.classes))
+    return bool(train.min() >= _FEWEST_OF_A_CLASS and test.min() > 0)
 
 
 def _as_given(X: Any, table: pa.Table) -> Any:
@@ -203,10 +213,8 @@ def evaluate_saved(
         raise ValueError(f"X has {len(scores):,} rows but the length of y is {len(truth):,}")
     decisions = table.decide(scores).astype(np.uint8)
     seconds = clock.perf_counter() - started
-    is_logistic = table.link == "logistic"
-    outcome = judge.outcome(
-        np.arange(len(truth)), scores, decisions, is_logistic, score_time=seconds
-    )
+    rows = np.arange(len(truth))
+    outcome = judge.outcome(rows, scores, decisions, table.link == "logistic", score_time=seconds)
     drift = table.drift(X, n_jobs=n_jobs).to_pylist() if table.profile else []
     notes = [
         f"{row['feature']!r} has shifted since training (PSI {row['psi']:.2f})."

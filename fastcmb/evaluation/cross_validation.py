@@ -1,6 +1,7 @@
 """Cross-validate any classifier, with the folds in parallel."""
 
 import contextlib
+import itertools
 import time as clock
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from fastcmb.columns import labels
 from fastcmb.columns.frames import is_a, open_source, selectable
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
@@ -68,7 +68,7 @@ def cross_validate(
     ((5000,), True)
     """
     X, (y, groups, time) = split_off(X, y, groups, time)
-    judge = judge_of(y, getattr(model, "positive", None) if positive is None else positive, rule)
+    judge = Judge.of(y, getattr(model, "positive", None) if positive is None else positive, rule)
     scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
     return validate(model, X, judge, scheme, scheme.folds(judge.truth), n_jobs, progress)
 
@@ -76,10 +76,9 @@ def cross_validate(
 def split_off(X: Any, *columns: Any) -> tuple[Any, list[Any]]:
     """Take the columns given by name out of a table; return the rest, and every column's values."""
     names = [column for column in columns if isinstance(column, str)]
-    is_indexable = (hasattr(X, "shape") or isinstance(X, list)) and not isinstance(
-        X, pa.RecordBatch
-    )
-    if not is_indexable or (names and isinstance(X, list | np.ndarray)):
+    is_indexable = hasattr(X, "shape") or isinstance(X, list)
+    lacks_names = names and isinstance(X, list | np.ndarray)
+    if not is_indexable or isinstance(X, pa.RecordBatch) or lacks_names:
         X = open_source(X).table()
     if not names:
         return X, list(columns)
@@ -89,16 +88,6 @@ def split_off(X: Any, *columns: Any) -> tuple[Any, list[Any]]:
     else:
         rest = X.drop(columns=names) if is_a(X, "pandas", "DataFrame") else X.drop(names)
     return rest, [named[column] if isinstance(column, str) else column for column in columns]
-
-
-def judge_of(y: Any, positive: Any, rule: Rule | None) -> Judge:
-    """Read labels, and settle the positive class once for all folds."""
-    truth, classes, counts = labels.code_classes(y)
-    labels.require_two(classes)
-    if rule and len(classes) > 2:
-        raise ValueError("choosing a threshold needs exactly two classes")
-    positive = labels.positive_index(classes, counts, positive)
-    return Judge(truth, classes, positive, rule and rule.for_rows(len(truth)))
 
 
 def gives_probabilities(model: Any) -> bool:
@@ -130,23 +119,26 @@ def validate(
     cores = threads.thread_count(n_jobs)
     one_pass = can(model, "merges_summaries") and folds.blocks is not None
     workers = 1 if one_pass and rows < _THREADED_ROWS else min(cores, len(folds))
-    run = (OnePass if one_pass else Refit)(model, X, judge, folds, cores, cores // workers)
-    done = []
+    each = cores // workers
+    if one_pass:
+        run: Refit = OnePass(model, X, judge, folds, each, cores)
+    else:
+        run = Refit(model, X, judge, folds, each)
+    done = itertools.count(1)
 
     def fold(index: int) -> Outcome:
         # OpenMP's limit belongs to the thread that sets it.
-        with contextlib.nullcontext() if own else threadpool_limits(cores // workers, "openmp"):
+        with contextlib.nullcontext() if own else threadpool_limits(each, "openmp"):
             outcome = _run_fold(run, index, scheme)
-        done.append(index)
         if progress:
-            progress(len(done), len(folds))
+            progress(next(done), len(folds))
         return outcome
 
-    with contextlib.nullcontext() if own else threadpool_limits(cores // workers, "blas"):
+    with contextlib.nullcontext() if own else threadpool_limits(each, "blas"):
         return Result(judge, threads.run(fold, range(len(folds)), workers))
 
 
-def _run_fold(run: "Refit", index: int, scheme: Scheme) -> Outcome:
+def _run_fold(run: Refit, index: int, scheme: Scheme) -> Outcome:
     judge = run.judge
     test = run.folds.test(index)
     started = clock.perf_counter()
@@ -163,7 +155,7 @@ def _run_fold(run: "Refit", index: int, scheme: Scheme) -> Outcome:
     return judge.outcome(test, scores, decisions, gives_probabilities(fitted), **figures)
 
 
-def _inner_threshold(run: "Refit", train: np.ndarray, scheme: Scheme) -> float:
+def _inner_threshold(run: Refit, train: np.ndarray, scheme: Scheme) -> float:
     """Choose a threshold on rows held out within the training set: one split for slow models."""
     judge = Judge(run.judge.truth[train], run.judge.classes, run.judge.positive)
     inner = scheme.within(train, _INNER_FOLDS)

@@ -60,9 +60,8 @@ class Curve:
 
     def average_precision(self) -> float:
         """Return the precision averaged over the positive rows."""
-        return ratio(
-            (np.diff(self.hits) * self.hits[1:] / self.calls[1:]).sum(), self.hits[-1], np.nan
-        )
+        precisions = np.diff(self.hits) * self.hits[1:] / self.calls[1:]
+        return ratio(precisions.sum(), self.hits[-1], np.nan)
 
     def lift_area(self) -> float:
         """Return the area under the cumulative gain curve (ALIFT); calling at random gives 0.5."""
@@ -93,10 +92,8 @@ class Curve:
         calls = self.calls
         edges = np.linspace(0, self.rows, count + 1)
         expected = np.concatenate([[0], np.cumsum(np.diff(calls) * self.scores)])
-        means, rates = (
-            np.diff(np.interp(edges, calls, sums)) * count / self.rows
-            for sums in (expected, self.hits)
-        )
+        means = np.diff(np.interp(edges, calls, expected)) * count / self.rows
+        rates = np.diff(np.interp(edges, calls, self.hits)) * count / self.rows
         return means, rates
 
     def threshold(self, point: int) -> float:
@@ -112,9 +109,8 @@ class Curve:
     def thinned(self, points: int = 400) -> "Curve":
         """Return the curve through a bounded number of its points, for drawing."""
         steps = np.linspace(0, 1, points // 2)
-        kept = np.unique(
-            [np.searchsorted(counts, steps * counts[-1]) for counts in (self.calls, self.hits)]
-        )
+        ends = [np.searchsorted(counts, steps * counts[-1]) for counts in (self.calls, self.hits)]
+        kept = np.unique(ends)
         return Curve(self.scores[kept[1:] - 1], self.hits[kept], self.misses[kept])
 
 

@@ -42,9 +42,13 @@ class Rule:
         if (self.cost is None) != (self.value is None):
             raise ValueError("profit needs both a cost per call and a value per sale")
 
+    @property
+    def _budget_is_share(self) -> bool:
+        return isinstance(self.budget, float) and self.budget <= 1
+
     def for_rows(self, rows: int) -> "Rule":
         """Return the rule with its budget as a share of that many rows, so that it suits a fold."""
-        if self.budget is None or (isinstance(self.budget, float) and self.budget <= 1):
+        if self.budget is None or self._budget_is_share:
             return self
         return dataclasses.replace(self, budget=min(self.budget / rows, 1.0))
 
@@ -74,18 +78,13 @@ class Rule:
         return curve.threshold(self.choose(curve))
 
     def __str__(self) -> str:
-        parts = (
-            []
-            if self.cost is None
-            else [f"the most profit at {self.cost:g} a call and {self.value:g} a sale"]
-        )
-        if self.budget is not None:
-            is_share = isinstance(self.budget, float) and self.budget <= 1
-            parts.append(
-                f"calls to at most {self.budget:.1%} of the rows"
-                if is_share
-                else f"at most {self.budget:,.0f} calls"
-            )
+        parts = []
+        if self.cost is not None:
+            parts.append(f"the most profit at {self.cost:g} a call and {self.value:g} a sale")
+        if self._budget_is_share:
+            parts.append(f"calls to at most {self.budget:.1%} of the rows")
+        elif self.budget is not None:
+            parts.append(f"at most {self.budget:,.0f} calls")
         if self.max_fpr is not None:
             parts.append(f"a false positive rate of at most {self.max_fpr:.1%}")
         return ", with ".join(parts) or "the best F1"

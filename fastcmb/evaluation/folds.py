@@ -1,6 +1,6 @@
 """Split rows for training and testing: stratified, by customer, or forward in time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -13,8 +13,6 @@ from fastcmb.columns.arrays import value_type
 from fastcmb.columns.labels import one_column
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.statistics.plain import plain_types
-
-Split = tuple[np.ndarray, np.ndarray]
 
 _MOST_FOLDS = 255
 
@@ -60,7 +58,7 @@ def _stratified(truth: np.ndarray, count: int, seed: int) -> np.ndarray:
         own = np.arange(count).repeat((len(rows) + (dealt - np.arange(count) - 1) % count) // count)
         random.shuffle(own)
         blocks[rows] = own
-        dealt = dealt + len(rows)
+        dealt += len(rows)
     return blocks
 
 
@@ -69,9 +67,8 @@ def _grouped(truth: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < count:
         raise ValueError(f"{count} folds need at least {count} groups, but there are {len(sizes)}")
-    order = np.lexsort(
-        (np.random.default_rng(seed).random(len(sizes)), sizes, np.bincount(groups, truth))
-    )
+    tie_breaks = np.random.default_rng(seed).random(len(sizes))
+    order = np.lexsort((tie_breaks, sizes, np.bincount(groups, truth)))
     blocks = np.empty(len(sizes), np.uint8)
     blocks[order] = np.arange(len(sizes)) % count
     return blocks[groups]
@@ -103,10 +100,9 @@ def _read_groups(values: Any) -> np.ndarray:
     column = one_column(values, "groups")
     if column.null_count:
         raise ValueError("the group column has missing values")
-    plain = column.cast(
-        pa.large_string() if storage.is_text(column.type) else value_type(column.type)
-    )
-    return pa.chunked_array(plain).combine_chunks().dictionary_encode().indices.to_numpy()
+    kind = pa.large_string() if storage.is_text(column.type) else value_type(column.type)
+    plain = pa.chunked_array(column.cast(kind)).combine_chunks()
+    return plain.dictionary_encode().indices.to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +132,8 @@ class Scheme:
 
     def within(self, rows: np.ndarray, count: int) -> "Scheme":
         """Return the scheme for splitting some of the rows again."""
-        groups, times = (
-            None if values is None else values[rows] for values in (self.groups, self.times)
-        )
+        groups = None if self.groups is None else self.groups[rows]
+        times = None if self.times is None else self.times[rows]
         return Scheme(count, groups, times, self.seed)
 
     def folds(self, truth: np.ndarray) -> Folds:
@@ -146,7 +141,7 @@ class Scheme:
         if not isinstance(self.cv, Integral):
             groups = [] if self.groups is None else [self.groups]
             splits = self.cv.split(truth, truth, *groups) if hasattr(self.cv, "split") else self.cv
-            return _from_splits(iter(splits), len(truth))
+            return _from_splits(splits, len(truth))
         count = int(self.cv)
         if len(truth) < count:
             raise ValueError(
@@ -154,9 +149,8 @@ class Scheme:
             )
         if self.times is not None:
             periods = _periods(self.times, count + 1)
-            return self._apart(
-                Folds([(list(range(k)), k) for k in range(1, int(periods.max()) + 1)], periods)
-            )
+            splits = [(list(range(k)), k) for k in range(1, int(periods.max()) + 1)]
+            return self._apart(Folds(splits, periods))
         if self.groups is None:
             return _each_against_the_rest(_stratified(truth, count, self.seed), count)
         return _each_against_the_rest(_grouped(truth, self.groups, count, self.seed), count)
@@ -170,22 +164,22 @@ class Scheme:
         """Keep the customers of each later period out of its training rows."""
         if self.groups is None:
             return folds
-        splits = ((folds.train(i), folds.test(i)) for i in range(len(folds)))
-        groups = self.groups
-        return Folds(
-            [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
-        )
+        splits = []
+        for index in range(len(folds)):
+            train = folds.train(index)
+            test = folds.test(index)
+            splits.append((train[~np.isin(self.groups[train], self.groups[test])], test))
+        return Folds(splits)
 
     def __str__(self) -> str:
         if not isinstance(self.cv, Integral):
             return "the given splits"
-        kinds = ["forward in time"] * (self.times is not None) + ["grouped"] * (
-            self.groups is not None
-        )
+        given = {"forward in time": self.times, "grouped": self.groups}
+        kinds = [kind for kind, values in given.items() if values is not None]
         return f"{self.cv} folds, {' and '.join(kinds) or 'stratified'}"
 
 
-def _from_splits(given: Iterator[Split], rows: int) -> Folds:
+def _from_splits(given: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> Folds:
     """Take a splitter's rows, as blocks if each split trains on exactly the other folds."""
     every = np.arange(rows)
     splits = [(every[train], every[test]) for train, test in given]

@@ -38,10 +38,13 @@ class Leaks:
         """Name each suspect, with the option that leaves it out."""
         return [
             f"{name!r} alone predicts suspiciously well (AUC {auc:.2f}). If it is known "
-            "only after the outcome, leave it out with --ignore "
-            f"{name if re.fullmatch(r'[A-Za-z0-9_.]+', name) else repr(name)}"
+            f"only after the outcome, leave it out with --ignore {_as_typed(name)}"
             for name, auc in self.suspects.items()
         ]
+
+
+def _as_typed(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_.]+", name) else repr(name)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -75,10 +78,8 @@ def _why_identifier(name: str, column: pa.ChunkedArray) -> str | None:
 def find_identifiers(table: pa.Table, keep: Container[str] = ()) -> dict[str, str]:
     """Say which whole numbers in a table with `plain_types` are identifiers, and why."""
     head = table.slice(0, CHECKED_ROWS)
-    reasons = {
-        name: _why_identifier(name, head[name]) for name in table.column_names if name not in keep
-    }
-    return {name: reason for name, reason in reasons.items() if reason}
+    names = [name for name in table.column_names if name not in keep]
+    return {name: reason for name in names if (reason := _why_identifier(name, head[name]))}
 
 
 def _codes(column: pa.ChunkedArray) -> np.ndarray:
@@ -93,19 +94,18 @@ def _codes(column: pa.ChunkedArray) -> np.ndarray:
     if not len(present):
         return np.zeros(len(values), np.intp)
     edges = np.unique(present[np.arange(_BINS) * len(present) // _BINS])
-    sides = np.searchsorted(edges, values, "left") + (
-        np.searchsorted(edges, values, "right") if len(edges) < _BINS else 0
-    )
+    sides = np.searchsorted(edges, values, "left")
+    if len(edges) < _BINS:
+        sides += np.searchsorted(edges, values, "right")
     return np.where(values == values, sides + 1, 0)
 
 
 def _auc_alone(codes: np.ndarray, positive: np.ndarray, halves: np.ndarray) -> float:
     """Score each half of the rows by the response rates of the other half's bins."""
     size = int(codes.max()) + 1
-    rows, hits = (
-        np.bincount(halves * size + codes, weights, 2 * size).reshape(2, size)
-        for weights in (None, positive)
-    )
+    cells = halves * size + codes
+    rows = np.bincount(cells, minlength=2 * size).reshape(2, size)
+    hits = np.bincount(cells, positive, minlength=2 * size).reshape(2, size)
     rates = (hits + positive.mean()) / (rows + 1)
     return Curve.of(positive, rates[1 - halves, codes]).auc()
 
@@ -121,12 +121,11 @@ def find_suspects(table: pa.Table, positive: np.ndarray) -> dict[str, float]:
     if fewest < 5:
         return {}
     halves = random.integers(0, 2, len(positive))
-    areas = {name: _auc_alone(_codes(table[name]), positive, halves) for name in table.column_names}
-    suspects = {
-        name: auc
-        for name, auc in areas.items()
-        if auc >= SUSPECT_AUC and auc - 3 * np.sqrt(auc * (1 - auc) / fewest) > 0.6
-    }
+    suspects = {}
+    for name in table.column_names:
+        auc = _auc_alone(_codes(table[name]), positive, halves)
+        if auc >= SUSPECT_AUC and auc - 3 * np.sqrt(auc * (1 - auc) / fewest) > 0.6:
+            suspects[name] = auc
     return dict(sorted(suspects.items(), key=lambda item: -item[1]))
 
 

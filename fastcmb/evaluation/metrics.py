@@ -8,13 +8,12 @@ from fastcmb.evaluation.curve import Curve, ratio
 def confusion_matrix(truth: np.ndarray, decisions: np.ndarray, n_classes: int) -> np.ndarray:
     """Count rows by true class (rows) and decided class (columns)."""
     if n_classes == 2:  # counting bytes is several times faster than binning them
-        both, true, decided = (
-            np.count_nonzero(x) for x in (truth & decisions.view(np.uint8), truth, decisions)
-        )
+        both = np.count_nonzero(truth & decisions.view(np.uint8))
+        true = np.count_nonzero(truth)
+        decided = np.count_nonzero(decisions)
         return np.array([[len(truth) - true - decided + both, decided - both], [true - both, both]])
-    return np.bincount(
-        truth.astype(np.intp) * n_classes + decisions, minlength=n_classes**2
-    ).reshape(n_classes, n_classes)
+    cells = truth.astype(np.intp) * n_classes + decisions
+    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
 def decision_metrics(confusion: np.ndarray, positive: int) -> dict[str, float]:
@@ -61,15 +60,12 @@ def score_metrics(
         "lift_at_10": gain * 10,
     }
     if probabilities:
+        if scores.ndim == 1:
+            metrics["log_loss"] = curve.log_loss()
+        else:
+            right = np.maximum(scores[np.arange(len(truth)), truth], np.finfo(float).eps)
+            metrics["log_loss"] = -float(np.log(right).mean())
+        metrics["brier"] = sum(each.brier() for each in curves.values())
         means, rates = curve.groups()
-        own = (
-            None
-            if scores.ndim == 1
-            else np.maximum(scores[np.arange(len(truth)), truth], np.finfo(float).eps)
-        )
-        metrics |= {
-            "log_loss": curve.log_loss() if own is None else -float(np.log(own).mean()),
-            "brier": sum(each.brier() for each in curves.values()),
-            "calibration_error": float(np.abs(means - rates).mean()),
-        }
+        metrics["calibration_error"] = float(np.abs(means - rates).mean())
     return metrics

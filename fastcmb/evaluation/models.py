@@ -28,6 +28,5 @@ def model_named(name: str, **settings: Any) -> Any:
     module, kind = MODELS[name]
     model = getattr(import_module(f"fastcmb.{module}"), kind)()
     known = model.get_params(deep=False)
-    return model.set_params(
-        **{key: value for key, value in settings.items() if key in known and value is not None}
-    )
+    given = {key: value for key, value in settings.items() if key in known and value is not None}
+    return model.set_params(**given)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastcmb.columns import labels
 from fastcmb.evaluation import metrics
 from fastcmb.evaluation.curve import Curve
 from fastcmb.evaluation.decisions import Rule
@@ -30,6 +31,16 @@ class Judge:
     positive: int
     rule: Rule | None = None
 
+    @classmethod
+    def of(cls, y: Any, positive: Any, rule: Rule | None) -> "Judge":
+        """Read labels, and settle the positive class once for all folds."""
+        truth, classes, counts = labels.code_classes(y)
+        labels.require_two(classes)
+        if rule and len(classes) > 2:
+            raise ValueError("choosing a threshold needs exactly two classes")
+        positive = labels.positive_index(classes, counts, positive)
+        return cls(truth, classes, positive, rule and rule.for_rows(len(truth)))
+
     def outcome(
         self,
         rows: np.ndarray,
@@ -44,9 +55,8 @@ class Judge:
         found = metrics.score_metrics(truth, scores, self.positive, probabilities)
         found |= metrics.decision_metrics(confusion, self.positive)
         if self.rule and self.rule.cost is not None:
-            profit = self.rule.profit(
-                confusion[self.positive, self.positive], confusion[:, self.positive].sum()
-            )
+            called = confusion[:, self.positive]
+            profit = self.rule.profit(called[self.positive], called.sum())
             found["profit_per_row"] = float(profit / len(rows))
         return Outcome(rows, scores, confusion, found | figures)
 
@@ -76,7 +86,7 @@ class Result:
         self.classes = judge.classes
         self.positive = judge.classes[judge.positive]
         self.folds = [outcome.metrics for outcome in outcomes]
-        self.confusion = sum(outcome.confusion for outcome in outcomes[1:]) + outcomes[0].confusion
+        self.confusion = np.sum([outcome.confusion for outcome in outcomes], axis=0)
         self.scores = np.full((len(judge.truth), *outcomes[0].scores.shape[1:]), np.nan)
         for outcome in outcomes:
             self.scores[outcome.rows] = outcome.scores
@@ -93,12 +103,9 @@ class Result:
         """The metrics of always deciding for the commonest class."""
         counts = self.confusion.sum(1)
         always = np.outer(counts, np.arange(len(counts)) == counts.argmax())
-        constant = Curve(
-            np.array([counts[self._positive] / counts.sum()]),
-            *np.array(
-                [[0, counts[self._positive]], [0, counts.sum() - counts[self._positive]]], float
-            ),
-        )
+        hits = np.array([0, counts[self._positive]], float)
+        misses = np.array([0, counts.sum()]) - hits
+        constant = Curve(hits[1:] / counts.sum(), hits, misses)
         ranking = {
             "auc": constant.auc(),
             "average_precision": constant.average_precision(),
@@ -121,8 +128,6 @@ class Result:
         return (rule or Rule()).for_rows(len(self.scores)).threshold(self.curve)
 
     def __repr__(self) -> str:
-        return (
-            f"<Result of {len(self.folds)} folds, positive class {self.positive!r}: "
-            f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}, F1 "
-            f"{self.metrics['f1']:.4f}>"
-        )
+        auc = f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}"
+        f1 = f"F1 {self.metrics['f1']:.4f}"
+        return f"<Result of {len(self.folds)} folds, positive class {self.positive!r}: {auc}, {f1}>"

@@ -1,6 +1,8 @@
 """Fit and score one fold: by fitting afresh or by merging one pass's statistics."""
 
+import itertools
 import time as clock
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,20 +20,16 @@ from fastcmb.statistics.summary import combine
 from fastcmb.statistics.survey import batches_of, survey
 
 
+@dataclass(eq=False)
 class Refit:
-    """Fits the model afresh for each fold."""
+    """Fits the model afresh for each fold, on ``threads`` threads."""
 
+    model: Any
+    X: Any
+    judge: Judge
+    folds: Folds
+    threads: int
     shared_seconds = 0.0
-
-    def __init__(
-        self, model: Any, X: Any, judge: Judge, folds: Folds, cores: int, threads: int
-    ) -> None:
-        self.model = model
-        self.judge = judge
-        self.folds = folds
-        self.threads = threads
-        self.X = X
-        self._classes = labels.class_array(judge.classes)
 
     def take(self, rows: np.ndarray) -> Any:
         """Return some rows."""
@@ -52,8 +50,9 @@ class Refit:
         truth = self.judge.truth[train]
         if can(self.model, "writes_table"):
             y = pa.DictionaryArray.from_arrays(truth.astype(np.int16), pa.array(self.judge.classes))
-            return self.fresh().fit(self.take(train), y)
-        return self.fresh().fit(self.take(train), self._classes[truth])
+        else:
+            y = labels.class_array(self.judge.classes)[truth]
+        return self.fresh().fit(self.take(train), y)
 
     def predict(self, fitted: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the test rows' scores, and the positions of the classes decided for."""
@@ -62,7 +61,7 @@ class Refit:
         if can(fitted, "writes_table"):
             scores = self.table_scores(fitted, test)
             decisions = known[fitted.table_.decide(scores)]
-            if len(self.judge.classes) == 2:
+            if len(classes) == 2:
                 return scores, decisions
             columns = fitted.by_class(scores)
         else:
@@ -79,43 +78,40 @@ class Refit:
         lowest = min(float(np.min(columns)), 0.0)  # for a class not met in training
         scores = np.full((len(test), len(classes)), lowest)
         scores[:, known] = columns
-        return scores[:, self.judge.positive] if len(self.judge.classes) == 2 else scores, decisions
+        return (scores[:, self.judge.positive] if len(classes) == 2 else scores), decisions
 
     def table_scores(self, fitted: Any, test: np.ndarray) -> np.ndarray:
         """Score some rows with a fitted table."""
         return fitted.table_.score(self.take(test), n_jobs=self.threads)
 
 
+@dataclass(eq=False)
 class OnePass(Refit):
     """Reads the rows once, by block and class; a training set is the other blocks merged."""
 
-    def __init__(
-        self, model: Any, X: Any, judge: Judge, folds: Folds, cores: int, threads: int
-    ) -> None:
-        super().__init__(model, X, judge, folds, cores, threads)
+    cores: int
+
+    def __post_init__(self) -> None:
         started = clock.perf_counter()
-        blocks = np.asarray(folds.blocks)
-        count = len(judge.classes)
-        source = open_source(X)
-        groups = np.multiply(blocks, count, dtype=np.int32)
-        groups += judge.truth
-        names = [
-            (block, label) for block in range(int(blocks.max()) + 1) for label in judge.classes
-        ]
+        blocks = np.asarray(self.folds.blocks)
+        source = open_source(self.X)
+        groups = np.multiply(blocks, len(self.judge.classes), dtype=np.int32)
+        groups += self.judge.truth
+        names: list[Any] = list(itertools.product(range(int(blocks.max()) + 1), self.judge.classes))
         batches = batches_of(source, source.names, groups, None)
-        options = FeatureOptions.of(model, source.names)
-        self._summary = combine(survey(batches, options, cores, labels=list(names), sample_rows=0))
-        self.shared_seconds = (clock.perf_counter() - started) / len(folds)
+        options = FeatureOptions.of(self.model, source.names)
+        self._summary = combine(survey(batches, options, self.cores, labels=names, sample_rows=0))
+        self.shared_seconds = (clock.perf_counter() - started) / len(self.folds)
 
     def fit(self, index: int) -> Any:
         """Fit from the statistics of one split's training blocks."""
         train = self.folds.splits[index][0]
-        part = combine(
-            [self._summary],
-            lambda label: label[1] if label[0] in train else None,
-            self.judge.classes,
-        )
-        return self.fresh().fit_summaries([part])
+
+        def class_of(group: Any) -> Any:
+            block, label = group
+            return label if block in train else None
+
+        return self.fresh().fit_summaries([combine([self._summary], class_of, self.judge.classes)])
 
     def table_scores(self, fitted: Any, test: np.ndarray) -> np.ndarray:
         """Score every row: that costs less than picking a fifth of them out of each column."""

@@ -96,201 +96,154 @@ class Evaluation:
         point = self.rule.for_rows(len(result.scores)).choose(curve)
         calls = int(curve.calls[point])
         hits = int(curve.hits[point])
+        positives = int(curve.hits[-1])
         profit = None if self.rule.cost is None else float(self.rule.profit(hits, calls))
-        return Plan(
-            curve.threshold(point), int(curve.rows), calls, hits, int(curve.hits[-1]), profit
-        )
+        return Plan(curve.threshold(point), int(curve.rows), calls, hits, positives, profit)
 
     def verdict(self) -> list[str]:
         """Say which model to use, how far to trust it and how many to call, a paragraph each."""
         result = self.results[self.best]
-        auc = result.metrics["auc"]
-        curve = result.curve
-        label = spell(result.positive)
-        others = ", ".join(
-            f"{name} {other.metrics['auc']:.3f}"
-            for name, other in self.results.items()
-            if name != self.best
-        )
-        if auc >= _NO_SKILL:
-            opening = (
-                f"Use {self.best}. Its top tenth holds {result.metrics['gain_at_10']:.0%} of "
-                f"the “{label}” rows, {result.metrics['lift_at_10']:.1f} times as many as "
+        paragraphs = [self._which_model(result), self._trust(result)]
+        if self.rule and self.plan:
+            paragraphs.append(_whom_to_call(result, self.rule, self.plan))
+        return paragraphs
+
+    def _which_model(self, result: Result) -> str:
+        metrics = result.metrics
+        if metrics["auc"] >= _NO_SKILL:
+            line = (
+                f"Use {self.best}. Its top tenth holds {metrics['gain_at_10']:.0%} of the "
+                f"“{spell(result.positive)}” rows, {metrics['lift_at_10']:.1f} times as many as "
                 "calling at random."
             )
         else:
-            opening = f"No model ranks these rows much better than chance; the best is {self.best}."
-        lines = [
-            f"{opening} Its AUC is {auc:.3f}"
-            + (f" ({others})" if others else "")
-            + ", where 0.5 is chance and 1 is perfect.",
-            self._trust(result),
-        ]
-        if (plan := self.plan) and not plan.calls:
-            lines.append(
-                f"No threshold suits {self.rule}: the {curve.calls[1]:,.0f} rows that "
-                "share the top score already fail it. To call a fixed number, use score "
-                "--top."
-            )
-        elif plan:
-            lines.append(
-                f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), "
-                f"those scoring above {plan.threshold:.6g}, for {self.rule}. "
-                f"On held-out rows that reached {plan.hits:,} of the {plan.positives:,} "
-                f"“{label}” rows; {plan.hits / max(plan.calls, 1):.0%} of the calls were "
-                f"hits, against {curve.hits[-1] / curve.rows:.0%} at random."
-                + (
-                    ""
-                    if plan.profit is None
-                    else (
-                        f" The profit was {plan.profit:,.0f}, against "
-                        f"{self.rule and self.rule.profit(plan.positives, plan.rows):,.0f} "
-                        "for calling everyone."
-                    )
-                )
-            )
-        return lines
+            line = f"No model ranks these rows much better than chance; the best is {self.best}."
+        line += f" Its AUC is {metrics['auc']:.3f}"
+        areas = {name: other.metrics["auc"] for name, other in self.results.items()}
+        if others := [f"{name} {auc:.3f}" for name, auc in areas.items() if name != self.best]:
+            line += f" ({', '.join(others)})"
+        return line + ", where 0.5 is chance and 1 is perfect."
 
     def _trust(self, result: Result) -> str:
-        auc = result.metrics["auc"]
         areas = [fold["auc"] for fold in result.folds if not math.isnan(fold["auc"])]
-        line = (
-            f"Over {self.scheme}, its AUC ran from {min(areas):.3f} to {max(areas):.3f}."
-            if len(areas) > 1
-            else f"It was measured on {self.scheme}."
-        )
-        if self.best in self.holdouts:
-            later = self.holdouts[self.best].metrics["auc"]
-            line += (
-                f" Trained on the earlier rows and tested on the last fifth, it scored {later:.3f}"
-            )
-            line += (
-                ": if the rows are in date order, expect the lower figure in the next campaign."
-                if later < auc - _NOTABLE_FALL
-                else "."
-            )
-            rival = max(self.holdouts, key=lambda name: self.holdouts[name].metrics["auc"])
-            if (lead := self.holdouts[rival].metrics["auc"]) > later + _NOTABLE_FALL:
-                line += f" There, {rival} did better ({lead:.3f})."
-        return line
+        if len(areas) > 1:
+            line = f"Over {self.scheme}, its AUC ran from {min(areas):.3f} to {max(areas):.3f}."
+        else:
+            line = f"It was measured on {self.scheme}."
+        if self.best not in self.holdouts:
+            return line
+        later = {name: holdout.metrics["auc"] for name, holdout in self.holdouts.items()}
+        own = later[self.best]
+        line += f" Trained on the earlier rows and tested on the last fifth, it scored {own:.3f}"
+        if own < result.metrics["auc"] - _NOTABLE_FALL:
+            line += ": if the rows are in date order, expect the lower figure in the next campaign"
+        rival = max(later, key=later.__getitem__)
+        if later[rival] > own + _NOTABLE_FALL:
+            line += f". There, {rival} did better ({later[rival]:.3f})"
+        return line + "."
 
     def comparison(self) -> Grid:
         """Lay out every metric: mean and spread over the folds, then the hold-out's."""
         results = self.results.values()
-        first = self.results[self.best]
-
-        def cell(result: Result, key: str) -> str:
-            if math.isnan(result.metrics.get(key, math.nan)):
-                return ""
-            return f"{result.metrics[key]:.3f}" + (
-                f" ± {result.spread[key]:.3f}" if len(result.folds) > 1 else ""
-            )
-
-        rows = [
-            [
-                label,
-                *(cell(result, key) for result in results),
-                f"{first.baseline[key]:.3f}" if key in first.baseline else "",
-            ]
-            for key, label in _LABELS.items()
-            if any(key in result.metrics for result in results)
-        ]
+        baseline = self.results[self.best].baseline
+        rows = []
+        for key, label in _LABELS.items():
+            if any(key in result.metrics for result in results):
+                majority = f"{baseline[key]:.3f}" if key in baseline else ""
+                rows.append([label, *(_cell(result, key) for result in results), majority])
         if self.holdouts:
-            rows += [
-                [
-                    f"last fifth: {_LABELS[key]}",
-                    *(cell(result, key) for result in self.holdouts.values()),
-                    "",
-                ]
-                for key in ("auc", "lift_at_10", "f1")
-            ]
+            for key in ("auc", "lift_at_10", "f1"):
+                cells = [_cell(result, key) for result in self.holdouts.values()]
+                rows.append([f"last fifth: {_LABELS[key]}", *cells, ""])
         return Grid(["", *self.results, "always majority"], rows)
 
     def confusion(self) -> Grid:
         """Lay out the best model's confusion matrix."""
         result = self.results[self.best]
         names = list(map(spell, result.classes))
-        rows = [
-            [f"truly {name}", *(f"{count:,}" for count in row)]
-            for name, row in zip(names, result.confusion, strict=True)
-        ]
+        rows = []
+        for name, counts in zip(names, result.confusion, strict=True):
+            rows.append([f"truly {name}", *(f"{count:,}" for count in counts)])
         return Grid([self.best, *(f"decided {name}" for name in names)], rows)
 
     def deciles(self) -> list[dict[str, float]]:
         """Return the best model's tenths, highest scores first."""
         curve = self.results[self.best].curve
         shares = np.arange(1, 11) / 10
-        columns = {
-            "share": shares,
-            "calls": shares * curve.rows,
-            **dict(zip(("mean_score", "rate"), curve.groups(), strict=True)),
-            "gain": curve.gain(shares),
-            "lift": curve.lift(shares),
-        }
-        return [
-            dict(zip(columns, row, strict=True))
-            for row in np.column_stack(list(columns.values())).tolist()
-        ]
+        keys = ("share", "calls", "mean_score", "rate", "gain", "lift")
+        means, rates = curve.groups()
+        columns = shares, shares * curve.rows, means, rates, curve.gain(shares), curve.lift(shares)
+        return [dict(zip(keys, row, strict=True)) for row in np.column_stack(columns).tolist()]
 
     def heading(self) -> str:
         """Say which class is positive, and how common it is."""
         result = self.results[self.best]
-        return (
-            f"Positive class: {spell(result.positive)} "
-            f"({result.curve.hits[-1] / result.curve.rows:.1%} of {result.curve.rows:,.0f} "
-            "held-out rows)."
-        )
+        rows = result.curve.rows
+        share = result.curve.hits[-1] / rows
+        label = spell(result.positive)
+        return f"Positive class: {label} ({share:.1%} of {rows:,.0f} held-out rows)."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON; an undefined figure is None."""
-
-        def figures(result: Result) -> dict[str, Any]:
-            return {
+        models = {}
+        for name, result in self.results.items():
+            models[name] = {
                 "metrics": result.metrics,
                 "spread": result.spread,
                 "folds": result.folds,
                 "confusion": result.confusion.tolist(),
+                "holdout": self.holdouts[name].metrics if self.holdouts else None,
             }
-
-        first = self.results[self.best]
-        return _without_nan(
-            {
-                "rows": len(first.scores),
-                "classes": list(map(plain_label, first.classes)),
-                "positive": plain_label(first.positive),
-                "scheme": self.scheme,
-                "best": self.best,
-                "verdict": self.verdict(),
-                "plan": self.plan and {"rule": str(self.rule), **asdict(self.plan)},
-                "models": {
-                    name: figures(result)
-                    | {"holdout": self.holdouts[name].metrics if self.holdouts else None}
-                    for name, result in self.results.items()
-                },
-                "baseline": first.baseline,
-                "deciles": self.deciles(),
-                "leaks": asdict(self.leaks),
-                "notes": self.notes,
-            }
-        )
+        best = self.results[self.best]
+        figures = {
+            "rows": len(best.scores),
+            "classes": list(map(plain_label, best.classes)),
+            "positive": plain_label(best.positive),
+            "scheme": self.scheme,
+            "best": self.best,
+            "verdict": self.verdict(),
+            "plan": self.plan and {"rule": str(self.rule), **asdict(self.plan)},
+            "models": models,
+            "baseline": best.baseline,
+            "deciles": self.deciles(),
+            "leaks": asdict(self.leaks),
+            "notes": self.notes,
+        }
+        return _without_nan(figures)
 
     def __repr__(self) -> str:
-        paragraphs = [
-            self.heading(),
-            *self.verdict(),
-            *(f"Warning: {message}" for message in self.leaks.messages()),
-        ]
-        wrapped = [
-            textwrap.fill(printable(text), 100, break_on_hyphens=False) for text in paragraphs
-        ]
-        return "\n\n".join(
-            [
-                *wrapped,
-                self.comparison().text(),
-                self.confusion().text(),
-                *filter(None, ["\n".join(map(printable, self.notes))]),
-            ]
+        warnings = [f"Warning: {message}" for message in self.leaks.messages()]
+        paragraphs = map(printable, [self.heading(), *self.verdict(), *warnings])
+        parts = [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
+        parts += [self.comparison().text(), self.confusion().text()]
+        if self.notes:
+            parts.append("\n".join(map(printable, self.notes)))
+        return "\n\n".join(parts)
+
+
+def _whom_to_call(result: Result, rule: Rule, plan: Plan) -> str:
+    if not plan.calls:
+        return (
+            f"No threshold suits {rule}: the {result.curve.calls[1]:,.0f} rows that share the top "
+            "score already fail it. To call a fixed number, use score --top."
         )
+    line = (
+        f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), those scoring above "
+        f"{plan.threshold:.6g}, for {rule}. On held-out rows that reached {plan.hits:,} of the "
+        f"{plan.positives:,} “{spell(result.positive)}” rows; {plan.hits / plan.calls:.0%} of the "
+        f"calls were hits, against {plan.positives / plan.rows:.0%} at random."
+    )
+    if plan.profit is not None:
+        everyone = rule.profit(plan.positives, plan.rows)
+        line += f" The profit was {plan.profit:,.0f}, against {everyone:,.0f} for calling everyone."
+    return line
+
+
+def _cell(result: Result, key: str) -> str:
+    mean = result.metrics.get(key, math.nan)
+    if math.isnan(mean):
+        return ""
+    return f"{mean:.3f} ± {result.spread[key]:.3f}" if len(result.folds) > 1 else f"{mean:.3f}"
 
 
 def _without_nan(value: Any) -> Any:
