@@ -27,18 +27,12 @@ def resample(
     if how is None:
         return matrix, truth
     if how == "undersample":
-        return (
-            need("imblearn.under_sampling", "ensemble")
-            .RandomUnderSampler(random_state=seed)
-            .fit_resample(matrix, truth)
-        )
+        sampler = need("imblearn.under_sampling", "ensemble").RandomUnderSampler
+        return sampler(random_state=seed).fit_resample(matrix, truth)
     if how != "smote":
         raise ValueError(f"resampling must be None, 'undersample' or 'smote', not {how!r}")
     neighbours = min(5, np.unique(truth, return_counts=True)[1].min() - 1)
     if not neighbours:
         raise ValueError("SMOTE needs two training rows of every class")
-    return (
-        need("imblearn.over_sampling", "ensemble")
-        .SMOTE(random_state=seed, k_neighbors=neighbours)
-        .fit_resample(matrix, truth)
-    )
+    sampler = need("imblearn.over_sampling", "ensemble").SMOTE
+    return sampler(random_state=seed, k_neighbors=neighbours).fit_resample(matrix, truth)

@@ -42,14 +42,14 @@ class Prepared(_Seeded):
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
         positions = {name: j for j, name in enumerate(names)}
+        kept = [positions[name] for name in self.preparation_.names]
+        frames = [batch.frame.select(kept) for batch in batches]
         coder = labels.LabelCoder()
-        frames = [
-            batch.frame.select([positions[name] for name in self.preparation_.names])
-            for batch in batches
-        ]
-        return frames, np.concatenate(
-            [coder.positions(batch.labels, summary.labels) for batch in batches]
-        ).astype(np.intp)
+        truth = np.concatenate([coder.positions(batch.labels, summary.labels) for batch in batches])
+        return frames, truth.astype(np.intp)
+
+    def _values(self, *frames: Frame) -> np.ndarray:
+        return self.preparation_.values(frames, self.n_jobs)
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -66,9 +66,6 @@ class PreparedClassifier(ClassifierMixin, Prepared):
     def _probabilities(self, frame: Frame) -> np.ndarray:
         raise NotImplementedError
 
-    def _values(self, *frames: Frame) -> np.ndarray:
-        return self.preparation_.values(frames, self.n_jobs)
-
     def _dummies(self, *frames: Frame) -> np.ndarray:
         return self.preparation_.dummies(self._values(*frames))
 
@@ -81,9 +78,8 @@ class PreparedClassifier(ClassifierMixin, Prepared):
         """Return each row's probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         blocks = self.preparation_.blocks(self._check_width(X), self._block_width)
-        return np.concatenate(
-            [np.empty((0, len(self.classes_))), *map(self._probabilities, blocks)]
-        )
+        nothing = np.empty((0, len(self.classes_)))
+        return np.concatenate([nothing, *map(self._probabilities, blocks)])
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's likeliest class."""

@@ -29,17 +29,14 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.gates = nn.Parameter(torch.empty(inputs, device="meta")) if gated else None
-        self.blocks = nn.ModuleList(
-            nn.ModuleList(
-                nn.Conv1d(a, b, width, device="meta") for a, b in itertools.pairwise((1, *_FILTERS))
-            )
-            for width in widths
-        )
+        self.blocks = nn.ModuleList()
+        for width in widths:
+            channels = itertools.pairwise((1, *_FILTERS))
+            layers = (nn.Conv1d(*pair, width, device="meta") for pair in channels)
+            self.blocks.append(nn.ModuleList(layers))
         extracted = len(widths) * _FILTERS[-1] * math.ceil(inputs / _POOL) or inputs
-        self.dense = nn.ModuleList(
-            nn.Linear(a, b, device="meta")
-            for a, b in itertools.pairwise((extracted, *dense, classes))
-        )
+        units = itertools.pairwise((extracted, *dense, classes))
+        self.dense = nn.ModuleList(nn.Linear(*pair, device="meta") for pair in units)
         self.to_empty(device="cpu")
 
     def forward(
@@ -92,34 +89,25 @@ def train(
     device = settings.device
     random = torch.Generator(device).manual_seed(seed)
     network = network.to(device)
-    (x, y), (held_x, held_y) = (
-        [torch.tensor(array, device=device) for array in part] for part in (rows, held)
-    )
+    x, y = (torch.tensor(array, device=device) for array in rows)
+    held_x, held_y = (torch.tensor(array, device=device) for array in held)
     for name, weights in network.named_parameters():
         if name.endswith("weight"):
             nn.init.kaiming_uniform_(weights, nonlinearity="relu", generator=random)
         else:
             nn.init.constant_(weights, float(name == "gates"))
-    groups = [
-        {
-            "params": [
-                weights for name, weights in network.named_parameters() if (name == "gates") == gate
-            ],
-            "lr": settings.learning_rate * (_GATE_SPEED if gate else 1),
-        }
-        for gate in (False, True)
-    ]
-    optimiser = torch.optim.Adam(groups, fused=True)
+    layers = [*network.blocks.parameters(), *network.dense.parameters()]
+    optimiser = torch.optim.Adam(layers, settings.learning_rate, fused=True)
+    if network.gates is not None:
+        gate_rate = settings.learning_rate * _GATE_SPEED
+        optimiser.add_param_group({"params": [network.gates], "lr": gate_rate})
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
         optimiser, factor=0.5, patience=settings.halving_patience
     )
 
     def drop(values: torch.Tensor) -> torch.Tensor:
-        return (
-            values
-            * (torch.rand(values.shape, generator=random, device=device) >= settings.dropout)
-            / (1 - settings.dropout)
-        )
+        is_kept = torch.rand(values.shape, generator=random, device=device) >= settings.dropout
+        return values * is_kept / (1 - settings.dropout)
 
     size = min(settings.batch_size, max(len(x) // 32, 16))  # small data still gets steps enough
     history: list[dict[str, float]] = []
@@ -129,32 +117,24 @@ def train(
     for epoch in range(settings.max_epochs):
         for batch in torch.randperm(len(x), generator=random, device=device).split(size):
             loss = functional.cross_entropy(network(x[batch], drop), y[batch])
+            if network.gates is not None:
+                loss = loss + _GATE_PENALTY * torch.sigmoid(network.gates).sum()
             optimiser.zero_grad()
-            (
-                loss
-                if network.gates is None
-                else loss + _GATE_PENALTY * torch.sigmoid(network.gates).sum()
-            ).backward()
+            loss.backward()
             optimiser.step()
         found = float(functional.cross_entropy(network.logits(held_x), held_y))
         if not math.isfinite(found):
             raise ValueError("the training diverged: lower learning_rate")
-        history.append(
-            {
-                "epoch": epoch + 1,
-                "validation_loss": found,
-                "learning_rate": optimiser.param_groups[0]["lr"],
-            }
-        )
+        rate = optimiser.param_groups[0]["lr"]
+        history.append({"epoch": epoch + 1, "validation_loss": found, "learning_rate": rate})
         plateau.step(found)
         if settings.verbose:
             print(f"epoch {epoch + 1}: validation loss {found:.4f}", file=sys.stderr, flush=True)
         if found < best:
             best = found
             best_epoch = epoch
-            kept = {
-                name: weights.cpu().numpy().copy() for name, weights in network.state_dict().items()
-            }
+            state = network.state_dict()
+            kept = {name: weights.cpu().numpy().copy() for name, weights in state.items()}
         elif epoch - best_epoch >= settings.patience:
             break
     return kept, history
@@ -165,9 +145,5 @@ def score(
 ) -> np.ndarray:
     """Return logits, in double precision so that the size of a batch does not show in them."""
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-    return (
-        network.to(device, torch.float64)
-        .logits(torch.tensor(rows, dtype=torch.float64, device=device))
-        .cpu()
-        .numpy()
-    )
+    x = torch.tensor(rows, dtype=torch.float64, device=device)
+    return network.to(device, torch.float64).logits(x).cpu().numpy()

@@ -16,7 +16,7 @@ from fastcmb.extras import need
 from fastcmb.learners.base import check_range, estimator
 from fastcmb.methods.balance import resample
 from fastcmb.methods.base import Calibration, PreparedClassifier, log_odds
-from fastcmb.methods.voting import fit_member, named_members, probabilities_of
+from fastcmb.methods.voting import fit_members, named_members, votes_of
 
 _MOST_WEIGHT = 5
 
@@ -90,46 +90,28 @@ class PowellVotingClassifier(PreparedClassifier):
 
         def fitted(rows: np.ndarray | slice) -> dict[str, Any]:
             balanced = resample(matrix[rows], truth[rows], self.resampling, seed)
-            return {
-                name: fit_member(member, *balanced, seed, self.n_jobs)
-                for name, member in members.items()
-            }
+            return fit_members(members, *balanced, seed, self.n_jobs)
 
         held_out = np.empty((len(members), len(truth), count))
-        for train, test in StratifiedKFold(
-            min(self.cv, fewest), shuffle=True, random_state=seed
-        ).split(matrix, truth):
-            held_out[:, test] = [
-                probabilities_of(member, matrix[test], count) for member in fitted(train).values()
-            ]
-        self._calibrations = (
-            [Calibration(log_odds(votes), truth) for votes in held_out]
-            if self.resampling and self.calibrate
-            else []
-        )
+        folds = StratifiedKFold(min(self.cv, fewest), shuffle=True, random_state=seed)
+        for train, test in folds.split(matrix, truth):
+            held_out[:, test] = votes_of(fitted(train).values(), matrix[test], count)
+        self._calibrations = []
+        if self.resampling and self.calibrate:
+            self._calibrations = [Calibration(log_odds(votes), truth) for votes in held_out]
         self.out_of_fold_ = self._calibrated(held_out)
         self.weights_ = best_weights(self.out_of_fold_, truth, self.method)
         self.estimators_ = fitted(slice(None))
 
     def _calibrated(self, votes: np.ndarray) -> np.ndarray:
-        return (
-            np.array(
-                [fix(log_odds(own)) for fix, own in zip(self._calibrations, votes, strict=True)]
-            )
-            if self._calibrations
-            else votes
-        )
+        if not self._calibrations:
+            return votes
+        pairs = zip(self._calibrations, votes, strict=True)
+        return np.array([calibration(log_odds(own)) for calibration, own in pairs])
 
     def _votes(self, frame: Frame) -> np.ndarray:
-        matrix = self._dummies(frame)
-        return self._calibrated(
-            np.array(
-                [
-                    probabilities_of(member, matrix, len(self.classes_))
-                    for member in self.estimators_.values()
-                ]
-            )
-        )
+        votes = votes_of(self.estimators_.values(), self._dummies(frame), len(self.classes_))
+        return self._calibrated(votes)
 
     def member_probabilities(self, X: Any) -> np.ndarray:
         """Return the ``members x rows x classes`` probabilities that the vote averages."""
@@ -148,7 +130,7 @@ def best_weights(votes: np.ndarray, truth: np.ndarray, method: str) -> np.ndarra
     def loss(weights: np.ndarray) -> float:
         return -float(np.log(weights @ right / (weights.sum() + 1e-12) + 1e-12).mean())
 
-    found = minimize(
-        loss, np.ones(len(votes)), method=method, bounds=[(0, _MOST_WEIGHT)] * len(votes), tol=1e-7
-    ).x
-    return min([found, np.ones(len(votes))], key=loss)
+    equal = np.ones(len(votes))
+    bounds = [(0, _MOST_WEIGHT)] * len(votes)
+    found = minimize(loss, equal, method=method, bounds=bounds, tol=1e-7).x
+    return min([found, equal], key=loss)

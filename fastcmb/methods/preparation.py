@@ -36,7 +36,9 @@ class Preparation:
             j for j, c in enumerate(columns) if not len(c.weights) or j in self._ordinal
         ]
         self.categories = sorted(set(range(len(columns))) - set(self.numbers))
-        self.means, self.deviations, gaps = np.zeros((3, len(self.numbers)))
+        self.means = np.zeros(len(self.numbers))
+        self.deviations = np.zeros(len(self.numbers))
+        self._flagged = []
         for i, j in enumerate(self.numbers):
             own = columns[j].moments[None]
             if j in self._ordinal:
@@ -45,10 +47,10 @@ class Preparation:
             step = whole["first"] / whole["weight"]
             self.means[i] = whole["origin"] + step
             self.deviations[i] = np.sqrt(max(whole["second"] / whole["weight"] - step**2, 0)) or 1
-            gaps[i] = whole["weight"] < summary.masses.sum()
+            if whole["weight"] < summary.masses.sum():
+                self._flagged.append(j)
             if not np.isfinite(self.deviations[i]):
                 raise ValueError(f"column {self.names[j]!r} holds values too large to square")
-        self._flagged = [j for j, gap in zip(self.numbers, gaps, strict=True) if gap]
         self._dummies = []
         shares = []
         for j in self.categories:
@@ -57,10 +59,9 @@ class Preparation:
             self._dummies += [(j, code) for code in common.tolist()]
             shares += weights[common].tolist()
         self._shares = np.array(shares)
+        owners = self.numbers + self._flagged + [j for j, _ in self._dummies]
         #: The feature that each column of `dummies` comes from.
-        self.owners = np.array(
-            [*self.numbers, *self._flagged, *(j for j, _ in self._dummies)], np.intp
-        )
+        self.owners = np.array(owners, np.intp)
 
     def blocks(self, X: Any, width: int = 0) -> Iterator[Frame]:
         """Yield a table in parts small enough to widen to ``width`` more columns."""
@@ -86,12 +87,8 @@ class Preparation:
         ones = values[:, owners] == codes
         if standardise_all:
             ones = (ones - self._shares) / np.sqrt(self._shares * (1 - self._shares))
-        numbers = np.clip(
-            (self.filled(values) - self.means) / self.deviations,
-            -_MOST_DEVIATIONS,
-            _MOST_DEVIATIONS,
-        )
-        matrix = np.hstack(
-            [numbers, ~np.isfinite(values[:, self._flagged]), ones], dtype=np.float32
-        )
+        numbers = (self.filled(values) - self.means) / self.deviations
+        numbers = numbers.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        gaps = ~np.isfinite(values[:, self._flagged])
+        matrix = np.hstack([numbers, gaps, ones], dtype=np.float32)
         return matrix if matrix.shape[1] else np.zeros((len(values), 1), np.float32)

@@ -33,37 +33,25 @@ class Responses:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Return the numbers with their gaps filled, then each category's class probabilities."""
         numbers = self._preparation.filled(values)
-        if not self._encoders or not len(values):
-            return np.hstack(
-                [
-                    numbers,
-                    np.zeros((len(values), len(self._preparation.categories) * self._n_classes)),
-                ]
-            )
-        shares = [
-            encoder.transform(values[:, self._preparation.categories]) for encoder in self._encoders
-        ]
-        stacked = np.stack([1 - shares[0], *shares] if self._n_classes == 2 else shares, -1)
-        return np.hstack(
-            [
-                numbers,
-                (stacked / np.maximum(stacked.sum(-1, keepdims=True), 1e-12)).reshape(
-                    len(values), -1
-                ),
-            ]
-        )
+        codes = values[:, self._preparation.categories]
+        if not codes.size:
+            return np.hstack([numbers, np.zeros((len(codes), codes.shape[1] * self._n_classes))])
+        by_class = [encoder.transform(codes) for encoder in self._encoders]
+        if self._n_classes == 2:
+            by_class.insert(0, 1 - by_class[0])
+        shares = np.stack(by_class, -1)
+        shares /= np.maximum(shares.sum(-1, keepdims=True), 1e-12)
+        return np.hstack([numbers, shares.reshape(len(values), -1)])
 
     def cross_fitted(self, values: np.ndarray, truth: np.ndarray, cv: int, seed: int) -> np.ndarray:
         """Encode each training row by the other folds, so that no row sees its own label."""
         encoded = self(values)
         if self._encoders:
-            folds = StratifiedKFold(
-                max(min(cv, np.bincount(truth).max()), 2), shuffle=True, random_state=seed
-            )
+            count = max(min(cv, np.bincount(truth).max()), 2)
+            folds = StratifiedKFold(count, shuffle=True, random_state=seed)
             for train, test in folds.split(values, truth):
-                encoded[test] = Responses(
-                    self._preparation, values[train], truth[train], self._n_classes
-                )(values[test])
+                others = Responses(self._preparation, values[train], truth[train], self._n_classes)
+                encoded[test] = others(values[test])
         return encoded
 
 
@@ -88,7 +76,7 @@ class ResponseEncoder(TransformerMixin, Prepared):
     def _fit(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         check_range("cv", self.cv, 2, 100)
         frames, truth = self._prepare(X, y)
-        values = self.preparation_.values(frames, self.n_jobs)
+        values = self._values(*frames)
         self._responses = Responses(self.preparation_, values, truth, len(self.classes_))
         return values, truth
 
@@ -105,19 +93,14 @@ class ResponseEncoder(TransformerMixin, Prepared):
     def transform(self, X: Any) -> np.ndarray:
         """Encode new rows."""
         check_is_fitted(self)
-        return self._responses(
-            self.preparation_.values(
-                list(self.preparation_.blocks(self._check_width(X))), self.n_jobs
-            )
-        )
+        blocks = self.preparation_.blocks(self._check_width(X))
+        return self._responses(self._values(*blocks))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output's columns."""
         check_is_fitted(self)
         names = self.preparation_.names
-        encoded = (
-            f"{names[j]}_{spell(label)}"
-            for j in self.preparation_.categories
-            for label in self.classes_
-        )
-        return np.array([*(names[j] for j in self.preparation_.numbers), *encoded], object)
+        out = [names[j] for j in self.preparation_.numbers]
+        for j in self.preparation_.categories:
+            out += [f"{names[j]}_{spell(label)}" for label in self.classes_]
+        return np.array(out, object)

@@ -1,6 +1,7 @@
 """Bootstrap stacking over response-encoded features."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -47,10 +48,9 @@ class BootstrapStackingClassifier(PreparedClassifier):
 
     def _fit(self, frames: Sequence[Frame], truth: np.ndarray, seed: int) -> None:
         values = self._values(*frames)
-        (first, second) = hold_out(truth, 0.5, seed)
-        self._responses = Responses(
-            self.preparation_, values[first], truth[first], len(self.classes_)
-        )
+        first, second = hold_out(truth, 0.5, seed)
+        n_classes = len(self.classes_)
+        self._responses = Responses(self.preparation_, values[first], truth[first], n_classes)
         # A forest that considers every feature at each split is plain bagging.
         forest = RandomForestClassifier(
             self.n_estimators,
@@ -59,21 +59,15 @@ class BootstrapStackingClassifier(PreparedClassifier):
             random_state=seed,
             n_jobs=threads.thread_count(self.n_jobs),
         )
-        self.estimators_ = forest.fit(
-            _for_trees(self._responses.cross_fitted(values[first], truth[first], 5, seed)),
-            truth[first],
-        ).estimators_
+        encoded = self._responses.cross_fitted(values[first], truth[first], 5, seed)
+        self.estimators_ = forest.fit(_for_trees(encoded), truth[first]).estimators_
         votes = self._votes(values[second])
         truth = truth[second]
 
         def loss(strength: float) -> float:
             train, held = hold_out(truth, 0.25, seed)
-            return log_loss(
-                truth[held],
-                LogisticRegression(C=strength, max_iter=1000)
-                .fit(votes[train], truth[train])
-                .predict_proba(votes[held]),
-            )
+            model = LogisticRegression(C=strength, max_iter=1000).fit(votes[train], truth[train])
+            return log_loss(truth[held], model.predict_proba(votes[held]))
 
         strength = min(_STRENGTHS, key=loss) if np.bincount(truth).min() > 1 else _STRENGTHS[2]
         self.final_estimator_ = LogisticRegression(C=strength, max_iter=1000).fit(votes, truth)
@@ -81,20 +75,17 @@ class BootstrapStackingClassifier(PreparedClassifier):
     def _votes(self, values: np.ndarray) -> np.ndarray:
         matrix = _for_trees(self._responses(values))
         workers = threads.thread_count(self.n_jobs) if len(matrix) > 1000 else 1
-        return np.hstack(
-            threads.run(
-                lambda tree: tree.predict_proba(matrix, check_input=False)[:, 1:],
-                self.estimators_,
-                workers,
-            )
-        )
+
+        def vote(tree: Any) -> np.ndarray:
+            return tree.predict_proba(matrix, check_input=False)[:, 1:]
+
+        return np.hstack(threads.run(vote, self.estimators_, workers))
 
     def _probabilities(self, frame: Frame) -> np.ndarray:
         return self.final_estimator_.predict_proba(self._votes(self._values(frame)))
 
 
 def _for_trees(matrix: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(
-        matrix.clip(-_LARGEST, _LARGEST) if matrix.shape[1] else np.zeros((len(matrix), 1)),
-        np.float32,
-    )
+    if not matrix.shape[1]:
+        return np.zeros((len(matrix), 1), np.float32)
+    return np.ascontiguousarray(matrix.clip(-_LARGEST, _LARGEST), np.float32)

@@ -12,7 +12,7 @@ from fastcmb.columns.frames import Frame
 from fastcmb.learners.base import check_range, estimator
 from fastcmb.methods.balance import hold_out
 from fastcmb.methods.base import PreparedClassifier
-from fastcmb.methods.voting import fit_member, named_members, probabilities_of
+from fastcmb.methods.voting import fit_members, named_members, votes_of
 from fastcmb.methods.xmcnn import paper_variants
 
 _MOST_MEMBERS = 10
@@ -48,46 +48,31 @@ class SubsetVotingClassifier(PreparedClassifier):
     validation_fraction: float = 0.15
 
     def _fit(self, frames: Sequence[Frame], truth: np.ndarray, seed: int) -> None:
-        members = (
-            paper_variants(random_state=seed)
-            if self.estimators is None
-            else named_members(self.estimators)
-        )
+        if self.estimators is None:
+            members = paper_variants(random_state=seed)
+        else:
+            members = named_members(self.estimators)
         check_range("the number of estimators", len(members), 2, _MOST_MEMBERS)
         check_range("validation_fraction", self.validation_fraction, 0.01, 0.5)
         if self.scoring not in ("f1", "log_loss"):
             raise ValueError(f"scoring must be 'f1' or 'log_loss', not {self.scoring!r}")
         matrix = self._dummies(*frames)
-        count = len(self.classes_)
         train, held = hold_out(truth, self.validation_fraction, seed)
-        self.estimators_ = {
-            name: fit_member(member, matrix[train], truth[train], seed, self.n_jobs)
-            for name, member in members.items()
-        }
-        votes = {
-            name: probabilities_of(member, matrix[held], count)
-            for name, member in self.estimators_.items()
-        }
-        found: list[dict[str, Any]] = []
-        for subset in (
-            names
-            for size in range(2, len(votes) + 1)
-            for names in itertools.combinations(votes, size)
-        ):
-            average = np.mean([votes[name] for name in subset], 0)
-            f1 = f1_score(truth[held], average.argmax(1), average="macro", zero_division=0)
-            found.append({"members": subset, "f1": f1, "log_loss": log_loss(truth[held], average)})
-        self.search_ = sorted(
-            found, key=lambda row: (-row["f1"] * (self.scoring == "f1"), row["log_loss"])
-        )
+        self.estimators_ = fit_members(members, matrix[train], truth[train], seed, self.n_jobs)
+        stacked = votes_of(self.estimators_.values(), matrix[held], len(self.classes_))
+        votes = dict(zip(members, stacked, strict=True))
+        self.search_: list[dict[str, Any]] = []
+        for size in range(2, len(members) + 1):
+            for subset in itertools.combinations(members, size):
+                average = np.mean([votes[name] for name in subset], 0)
+                f1 = f1_score(truth[held], average.argmax(1), average="macro", zero_division=0)
+                loss = log_loss(truth[held], average)
+                self.search_.append({"members": subset, "f1": f1, "log_loss": loss})
+        self.search_.sort(key=lambda row: row["log_loss"])
+        if self.scoring == "f1":  # the sort is stable, so log loss breaks the ties
+            self.search_.sort(key=lambda row: -row["f1"])
         self.chosen_ = self.search_[0]["members"]
 
     def _probabilities(self, frame: Frame) -> np.ndarray:
-        matrix = self._dummies(frame)
-        return np.mean(
-            [
-                probabilities_of(self.estimators_[name], matrix, len(self.classes_))
-                for name in self.chosen_
-            ],
-            0,
-        )
+        chosen = [self.estimators_[name] for name in self.chosen_]
+        return votes_of(chosen, self._dummies(frame), len(self.classes_)).mean(0)

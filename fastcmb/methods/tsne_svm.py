@@ -65,20 +65,14 @@ class TSNESVMClassifier(PreparedClassifier):
     def _fit(self, frames: Sequence[Frame], truth: np.ndarray, seed: int) -> None:
         if self.features not in ("points", "dummies"):
             raise ValueError(f"features must be 'points' or 'dummies', not {self.features!r}")
-        for name, least in (
-            ("max_samples", 2 * len(self.classes_)),
-            ("perplexity", 1),
-            ("n_iter", 3),
-            ("n_neighbors", 1),
-            ("gamma", 1e-9),
-        ):
+        check_range("max_samples", self.max_samples, 2 * len(self.classes_), 1e6)
+        for name, least in {"perplexity": 1, "n_iter": 3, "n_neighbors": 1, "gamma": 1e-9}.items():
             check_range(name, getattr(self, name), least, 1e6)
         random = np.random.default_rng(seed)
-        rows = (
-            hold_out(truth, _MOST_ROWS / len(truth), seed)[1]
-            if len(truth) > _MOST_ROWS
-            else np.arange(len(truth))
-        )
+        if len(truth) > _MOST_ROWS:
+            _, rows = hold_out(truth, _MOST_ROWS / len(truth), seed)
+        else:
+            rows = np.arange(len(truth))
         values = self._sampled(frames, rows)
         truth = truth[rows]
         train, held = hold_out(truth, _CALIBRATION_SHARE, seed)
@@ -90,13 +84,9 @@ class TSNESVMClassifier(PreparedClassifier):
             self._scorecard = learner.fit(values[train], truth[train]).table_
         counts = np.bincount(truth[train])
         each = min(max(counts.min(), _FEWEST_KEPT), int(self.max_samples) // len(counts))
-        chosen = np.concatenate(
-            [
-                random.choice(train[truth[train] == k], min(each, count), replace=False)
-                for k, count in enumerate(counts)
-            ]
-        )
-        chosen = random.permutation(chosen)  # equally near rows are taken in order
+        by_class = [train[truth[train] == k] for k in range(len(counts))]
+        drawn = [random.choice(own, min(each, len(own)), replace=False) for own in by_class]
+        chosen = random.permutation(np.concatenate(drawn))  # equally near rows are taken in order
         known = self._space(values[chosen])
         self.embedded_classes_ = truth[chosen]
         self._embed(known, random)
@@ -125,11 +115,10 @@ class TSNESVMClassifier(PreparedClassifier):
         if self._scorecard is None:
             return np.ascontiguousarray(self.preparation_.dummies(values, standardise_all=True))
         table = self._scorecard
-        parts = [
-            table.explain(values, label=label, n_jobs=self.n_jobs)
-            for label in (table.classes if len(table.base) > 1 else [None])
-        ]
-        points = [column for part in parts for column in part.columns[: max(len(table.terms), 1)]]
+        points = []
+        for label in table.classes if len(table.base) > 1 else [None]:
+            explained = table.explain(values, label=label, n_jobs=self.n_jobs)
+            points += explained.columns[: max(len(table.terms), 1)]
         return np.ascontiguousarray(np.stack(points, 1, dtype=np.float32))
 
     def _embed(self, known: np.ndarray, random: np.random.Generator) -> None:
@@ -137,27 +126,25 @@ class TSNESVMClassifier(PreparedClassifier):
 
         history: list[float] = []
         steps = int(self.n_iter)
-        early = int(self.n_iter) // 3
+        early = steps // 3
         # A little noise parts equal rows, and gives a single column a second direction.
-        jittered = np.pad(known, [(0, 0), (0, 2)]) + random.normal(
-            0, 1e-4, (len(known), known.shape[1] + 2)
-        )
+        padded = np.pad(known, [(0, 0), (0, 2)])
+        jittered = padded + random.normal(0, 1e-4, padded.shape)
         embedding = np.array(jittered[:, :2])
         if len(known) > 3:
-            embedding = np.array(
-                openTSNE.TSNE(
-                    perplexity=min(self.perplexity, (len(known) - 1) / 3),
-                    early_exaggeration_iter=early,
-                    n_iter=steps - early,
-                    theta=0.8,
-                    neighbors="exact",
-                    negative_gradient_method="bh",
-                    callbacks=lambda _, divergence, __: history.append(float(divergence)),
-                    callbacks_every_iters=_LOGGED_EVERY,
-                    n_jobs=threads.thread_count(self.n_jobs) if len(known) > 1000 else 1,
-                    random_state=int(random.integers(2**31)),
-                ).fit(jittered)
+            tsne = openTSNE.TSNE(
+                perplexity=min(self.perplexity, (len(known) - 1) / 3),
+                early_exaggeration_iter=early,
+                n_iter=steps - early,
+                theta=0.8,
+                neighbors="exact",
+                negative_gradient_method="bh",
+                callbacks=lambda _, divergence, __: history.append(float(divergence)),
+                callbacks_every_iters=_LOGGED_EVERY,
+                n_jobs=threads.thread_count(self.n_jobs) if len(known) > 1000 else 1,
+                random_state=int(random.integers(2**31)),
             )
+            embedding = np.array(tsne.fit(jittered))
         logged = [
             *range(_LOGGED_EVERY, early + 1, _LOGGED_EVERY),
             *range(early + _LOGGED_EVERY, steps + 1, _LOGGED_EVERY),
@@ -189,9 +176,8 @@ class TSNESVMClassifier(PreparedClassifier):
 
         def work(at: slice) -> None:
             for (vectors, intercept), out in zip(self._machines, sums, strict=True):
-                rbf_sums(
-                    places[at], vectors, float(self.gamma), np.empty(vectors.shape[1]), out[at]
-                )
+                scratch = np.empty(vectors.shape[1])
+                rbf_sums(places[at], vectors, float(self.gamma), scratch, out[at])
                 out[at] += intercept
 
         self._in_parallel(work, len(places))

@@ -1,6 +1,6 @@
 """What the two soft votes share: their members."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,30 +18,31 @@ def named_members(estimators: Sequence[Any]) -> dict[str, Any]:
     members: dict[str, Any] = dict(pairs)
     if not members or len(members) < len(pairs):
         raise ValueError("estimators must be one or more classifiers with distinct names")
-    if lacking := [
-        name for name, member in members.items() if not hasattr(member, "predict_proba")
-    ]:
-        raise TypeError(f"a soft vote needs predict_proba, which {lacking[0]!r} lacks")
+    for name, member in members.items():
+        if not hasattr(member, "predict_proba"):
+            raise TypeError(f"a soft vote needs predict_proba, which {name!r} lacks")
     return members
 
 
-def fit_member(
-    member: Any, matrix: np.ndarray, truth: np.ndarray, seed: int, n_jobs: int | None
-) -> Any:
-    """Fit a copy of a member; it gets the seed unless it has its own."""
-    member = with_threads(member, thread_count(n_jobs))
-    unseeded = [
-        key
-        for key, value in member.get_params().items()
-        if key.endswith("random_state") and value is None
-    ]
-    return member.set_params(**dict.fromkeys(unseeded, seed)).fit(matrix.astype(float), truth)
+def fit_members(
+    members: dict[str, Any], matrix: np.ndarray, truth: np.ndarray, seed: int, n_jobs: int | None
+) -> dict[str, Any]:
+    """Fit a copy of each member; it gets the seed unless it has its own."""
+    fitted = {}
+    for name, member in members.items():
+        copy = with_threads(member, thread_count(n_jobs))
+        unset = [key for key, value in copy.get_params().items() if value is None]
+        seeds = {key: seed for key in unset if key.endswith("random_state")}
+        fitted[name] = copy.set_params(**seeds).fit(matrix.astype(float), truth)
+    return fitted
 
 
-def probabilities_of(member: Any, matrix: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return a column for every class, also one that the member's training rows lacked."""
-    out = np.zeros((len(matrix), n_classes))
-    out[:, np.asarray(member.classes_, np.intp)] = member.predict_proba(
-        matrix.astype(float)
-    )  # in float32, batch size would show
-    return out / out.sum(1, keepdims=True)
+def votes_of(members: Iterable[Any], matrix: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return ``members x rows x classes`` probabilities, also of a class that a member missed."""
+    votes = []
+    for member in members:
+        own = np.zeros((len(matrix), n_classes))
+        rows = matrix.astype(float)  # in float32, batch size would show
+        own[:, np.asarray(member.classes_, np.intp)] = member.predict_proba(rows)
+        votes.append(own / own.sum(1, keepdims=True))
+    return np.array(votes)

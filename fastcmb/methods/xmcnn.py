@@ -79,21 +79,16 @@ class XmCNNClassifier(PreparedClassifier):
         code = _torch_code()
         matrix = self._dummies(*frames)
         train, held = hold_out(truth, self.validation_fraction, seed)
-        self._shape = (
-            matrix.shape[1],
-            len(self.classes_),
-            tuple(self.widths),
-            tuple(self.dense),
-            bool(self.cancel_out),
-        )
+        layers = tuple(self.widths), tuple(self.dense), bool(self.cancel_out)
+        self._shape = (matrix.shape[1], len(self.classes_), *layers)
+        validation = matrix[held], truth[held]
         with code.running_on(self.device, thread_count(self.n_jobs)):
             rows = resample(matrix[train], truth[train], self.resampling, seed)
-            self._weights, self.history_ = code.train(
-                code.Network(*self._shape), rows, (matrix[held], truth[held]), self, seed
-            )
-        self._calibration = (
-            Calibration(self._logits(matrix[held]), truth[held]) if self.resampling else None
-        )
+            network = code.Network(*self._shape)
+            self._weights, self.history_ = code.train(network, rows, validation, self, seed)
+        self._calibration = None
+        if self.resampling:
+            self._calibration = Calibration(self._logits(matrix[held]), truth[held])
 
     def _logits(self, matrix: np.ndarray) -> np.ndarray:
         code = _torch_code()
@@ -113,21 +108,14 @@ class XmCNNClassifier(PreparedClassifier):
         preparation = self.preparation_
         widest = np.zeros(self.n_features_in_)
         columns = np.array([preparation.columns.index(name) for name in preparation.names], np.intp)
-        np.maximum.at(
-            widest,
-            columns[preparation.owners],
-            expit(self._weights["gates"][: len(preparation.owners)]),
-        )
+        gates = expit(self._weights["gates"][: len(preparation.owners)])
+        np.maximum.at(widest, columns[preparation.owners], gates)
         return widest / (widest.sum() or 1)
 
 
 def paper_variants(**settings: Any) -> dict[str, XmCNNClassifier]:
     """Return the five networks that the paper compares, by name."""
-    plain = {"DNN": (), **{f"CNN({width})": (width,) for width in (3, 4, 5)}}
-    return {
-        **{
-            name: XmCNNClassifier(widths=widths, cancel_out=False, **settings)
-            for name, widths in plain.items()
-        },
-        "XmCNN": XmCNNClassifier(**settings),
-    }
+    variants = {"DNN": XmCNNClassifier(widths=(), cancel_out=False, **settings)}
+    for width in (3, 4, 5):
+        variants[f"CNN({width})"] = XmCNNClassifier(widths=(width,), cancel_out=False, **settings)
+    return variants | {"XmCNN": XmCNNClassifier(**settings)}
