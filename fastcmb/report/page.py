@@ -1,12 +1,12 @@
 """The report: one HTML file that needs nothing else."""
 
 import base64
-import functools
 import html
 import io
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -21,6 +21,7 @@ from fastcmb.table.grid import Grid
 from fastcmb.table.vote_table import VoteTable
 
 _MOST_PLOTTED = 24
+_SVG_STYLE: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "fastcmb"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
@@ -40,39 +41,33 @@ th, td { padding: .15rem .9rem; border-bottom: 1px solid #e6e9ef }
 """
 
 
-def _text(words: str, tag: str = "p", style: str = "") -> str:
-    return f"<{tag}{f' class={style}' if style else ''}>{html.escape(printable(words))}</{tag}>"
+def _text(words: str, tag: str = "p") -> str:
+    return f"<{tag}>{html.escape(printable(words))}</{tag}>"
 
 
-def _image(
-    about: str, draw: Callable[[Any], Any], size: tuple[float, float], panels: int = 1
-) -> str:
+def _aside(words: str) -> str:
+    return f"<p class=aside>{html.escape(printable(words))}</p>"
+
+
+def _image(about: str, draw: Callable[..., Any], size: tuple[float, float], panels: int = 1) -> str:
     figure = Figure(size)
     svg = io.BytesIO()
     draw(figure.subplots(panels, sharex=True))
-    figure.subplots_adjust(
-        left=0.9 / size[0], right=0.97, top=0.92, bottom=0.24 if panels > 1 else 0.14
-    )
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastcmb"}),
-        warnings.catch_warnings(),
-    ):
+    bottom = 0.24 if panels > 1 else 0.14
+    figure.subplots_adjust(left=0.9 / size[0], right=0.97, top=0.92, bottom=bottom)
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with matplotlib.rc_context(_SVG_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return (
-        f'<img alt="{html.escape(printable(about))}" '
-        f'src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
-    )
+        figure.savefig(svg, format="svg", metadata=no_metadata)
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{html.escape(printable(about))}" src="data:image/svg+xml;base64,{encoded}">'
 
 
-def _row(drawings: dict[str, Callable[[Any], Any]]) -> str:
-    two = len(drawings) < 3
-    images = "".join(
-        _image(about, draw, (6.2, 3.8) if two else (4.6, 3.8)) for about, draw in drawings.items()
-    )
-    return f'<div class="plots{" two" * two}">{images}</div>'
+def _row(drawings: Mapping[str, Callable[..., Any]], *arguments: Any) -> str:
+    """Draw plots of the same arguments side by side."""
+    style, size = ("plots two", (6.2, 3.8)) if len(drawings) < 3 else ("plots", (4.6, 3.8))
+    images = [_image(about, partial(plot, *arguments), size) for about, plot in drawings.items()]
+    return f'<div class="{style}">{"".join(images)}</div>'
 
 
 def _wide(grid: Grid) -> str:
@@ -80,28 +75,18 @@ def _wide(grid: Grid) -> str:
 
 
 def _deciles(evaluation: Evaluation) -> Grid:
-    rows = [
-        [
-            f"top {row['share']:.0%}",
-            f"{row['calls']:,.0f}",
-            f"{row['gain']:.1%}",
-            f"{row['lift']:.2f}",
-            f"{row['rate']:.1%}",
-            f"{row['mean_score']:.3f}",
-        ]
-        for row in evaluation.deciles()
-    ]
-    return Grid(
-        [
-            evaluation.best,
-            "calls",
-            "positives reached",
-            "lift",
-            "response in this tenth",
-            "its mean score",
-        ],
-        rows,
-    )
+    columns = {
+        "share": (evaluation.best, "top {:.0%}"),
+        "calls": ("calls", "{:,.0f}"),
+        "gain": ("positives reached", "{:.1%}"),
+        "lift": ("lift", "{:.2f}"),
+        "rate": ("response in this tenth", "{:.1%}"),
+        "mean_score": ("its mean score", "{:.3f}"),
+    }
+    rows = []
+    for decile in evaluation.deciles():
+        rows.append([pattern.format(decile[key]) for key, (_, pattern) in columns.items()])
+    return Grid([heading for heading, _ in columns.values()], rows)
 
 
 def _features(table: VoteTable) -> list[str]:
@@ -112,30 +97,23 @@ def _features(table: VoteTable) -> list[str]:
     for term, counts in zip(table.terms, table.profile.terms, strict=True):
         shares = counts.sum(-1) / counts.sum()
         points = term.points[..., table.output_of()]
+        deviation = float((shares * np.abs(points - (shares * points).sum())).sum())
         for j in term.features:
-            sway[table.feature_names[j]] += float(
-                (shares * np.abs(points - (shares * points).sum())).sum()
-            ) / len(term.features)
+            sway[table.feature_names[j]] += deviation / len(term.features)
     names = sorted(sway, key=sway.__getitem__, reverse=True)[:_MOST_PLOTTED]
-    images = [
-        _image(
-            f"Distribution, response rate and points of {name}",
-            functools.partial(plots.plot_feature, table, name),
-            (4.6, 4.4),
-            3,
-        )
-        for name in names
-    ]
+    images = []
+    for name in names:
+        about = f"Distribution, response rate and points of {name}"
+        images.append(_image(about, partial(plots.plot_feature, table, name), (4.6, 4.4), panels=3))
     return [
         "<h2>Features</h2>",
-        _text(
+        _aside(
             f"The {table.learner} table: the {len(names)} of its {len(sway)} features "
-            "that move scores most. Points of pair terms are in the full table.",
-            style="aside",
+            "that move scores most. Points of pair terms are in the full table."
         ),
         f"<div class=plots>{''.join(images)}</div>",
-        "<details><summary>The full table of points</summary><div "
-        f"class=wide>{table._repr_html_()}</div></details>",
+        "<details><summary>The full table of points</summary>"
+        f"<div class=wide>{table._repr_html_()}</div></details>",
     ]
 
 
@@ -146,41 +124,28 @@ def report_html(evaluation: Evaluation, title: str = "Whom to call") -> str:
     quality = {"ROC curve": plots.plot_roc, "Precision and recall": plots.plot_precision_recall}
     if any("log_loss" in result.metrics for result in evaluation.results.values()):
         quality["Calibration"] = plots.plot_calibration
+    method = f"Measured on {evaluation.scheme}; ± is the standard deviation over folds."
+    if "threshold" in best.metrics:
+        method += f" Each fold's threshold was chosen within its training rows, for {rule}."
     parts = [
         _text(title, "h1"),
-        _text(evaluation.heading(), style="aside"),
+        _aside(evaluation.heading()),
         f"<div class=verdict>{''.join(map(_text, evaluation.verdict()))}</div>",
         *(f"<div class=warning>{_text(message)}</div>" for message in evaluation.leaks.messages()),
         "<h2>Models</h2>",
-        _text(
-            f"Measured on {evaluation.scheme}; ± is the standard deviation over folds."
-            + (
-                f" Each fold's threshold was chosen within its training rows, for {rule}."
-                if "threshold" in best.metrics
-                else ""
-            ),
-            style="aside",
-        ),
+        _aside(method),
         _wide(evaluation.comparison()),
         _wide(evaluation.confusion()),
-        *(_text(note, style="aside") for note in evaluation.notes),
+        *map(_aside, evaluation.notes),
         "<h2>Gain and lift</h2>",
-        _row(
-            {
-                "Cumulative gain": functools.partial(plots.plot_gain, evaluation),
-                "Lift": functools.partial(plots.plot_lift, evaluation),
-            }
-        ),
+        _row({"Cumulative gain": plots.plot_gain, "Lift": plots.plot_lift}, evaluation),
         _wide(_deciles(evaluation)),
         "<h2>Ranking and calibration</h2>",
-        _row({about: functools.partial(plot, evaluation) for about, plot in quality.items()}),
+        _row(quality, evaluation),
     ]
     if rule:
         sweeps = {"Threshold sweep": plots.plot_thresholds, "Profit sweep": plots.plot_profit}
-        parts += [
-            "<h2>How many to call</h2>",
-            _row({about: functools.partial(plot, best, rule) for about, plot in sweeps.items()}),
-        ]
+        parts += ["<h2>How many to call</h2>", _row(sweeps, best, rule)]
     if evaluation.table:
         parts += _features(evaluation.table)
     head = (

@@ -5,12 +5,14 @@ bounded number of points, so the row count does not affect the drawing.
 """
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from fastcmb.columns.features import Feature
 from fastcmb.columns.spelling import printable, spell
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.result import Result
@@ -18,6 +20,7 @@ from fastcmb.table import wording
 from fastcmb.table.vote_table import VoteTable
 
 _GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1}
+_DOTS: dict[str, Any] = {"marker": "o", "markersize": 3}
 _MOST_BARS = 40
 
 
@@ -42,11 +45,9 @@ def axes_for(ax: Any, title: str, x: str, y: str, percent: str = "") -> Any:
 
 def _named(results: Any) -> dict[str, Result]:
     results = getattr(results, "results", results)
-    return (
-        {literal(name): result for name, result in results.items()}
-        if isinstance(results, Mapping)
-        else {"model": results}
-    )
+    if not isinstance(results, Mapping):
+        return {"model": results}
+    return {literal(name): result for name, result in results.items()}
 
 
 def plot_gain(results: Any, ax: Any = None) -> Any:
@@ -99,7 +100,7 @@ def plot_calibration(results: Any, ax: Any = None) -> Any:
     ax = axes_for(ax, "Calibration", "predicted probability", "response rate", "xy")
     for i, (name, result) in enumerate(_named(results).items()):
         if "log_loss" in result.metrics:
-            ax.plot(*result.curve.groups(20), marker="o", markersize=3, label=name, color=f"C{i}")
+            ax.plot(*result.curve.groups(20), label=name, color=f"C{i}", **_DOTS)
     ax.axline((0, 0), slope=1, label="perfect", **_GUIDE)
     ax.legend()
     return ax
@@ -126,31 +127,18 @@ def plot_thresholds(result: Result, rule: Rule | None = None, ax: Any = None) ->
 
 def plot_profit(result: Result, rule: Rule | None = None, ax: Any = None) -> Any:
     """Plot profit against the share called. Without prices, plot it for a few, in sales' worth."""
-    priced = rule is not None and rule.cost is not None
-    ax = axes_for(
-        ax,
-        "Profit",
-        "share called",
-        "profit on these rows" if priced else "profit, in sales' worth",
-        "x",
-    )
     curve = result.curve.thinned()
-    typical = max(round(curve.rows / curve.hits[-1]), 2)
-    prices = (
-        {str(rule): rule}
-        if rule and priced
-        else {
-            f"a sale pays for {n:g} calls": Rule(cost=1 / n, value=1)
-            for n in (2 * typical, typical, max(typical / 2, 1.5))
-        }
-    )
-    for i, (name, each) in enumerate(prices.items()):
-        ax.plot(
-            curve.calls / curve.rows,
-            each.profit(curve.hits, curve.calls),
-            label=name,
-            color=f"C{i + 2}",
-        )
+    if rule and rule.cost is not None:
+        ax = axes_for(ax, "Profit", "share called", "profit on these rows", "x")
+        prices = {str(rule): rule}
+    else:
+        ax = axes_for(ax, "Profit", "share called", "profit, in sales' worth", "x")
+        typical = max(round(curve.rows / curve.hits[-1]), 2)
+        ratios = (2 * typical, typical, max(typical / 2, 1.5))
+        prices = {f"a sale pays for {n:g} calls": Rule(cost=1 / n, value=1) for n in ratios}
+    for i, (name, priced) in enumerate(prices.items()):
+        profits = priced.profit(curve.hits, curve.calls)
+        ax.plot(curve.calls / curve.rows, profits, label=name, color=f"C{i + 2}")
     if rule:
         chosen = rule.for_rows(len(result.scores)).choose(result.curve)
         ax.axvline(result.curve.calls[chosen] / curve.rows, label="chosen", **_GUIDE)
@@ -166,67 +154,52 @@ def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
     j = table.feature_names.index(name)
     feature = table.features[j]
     counts = table.profile.features[j]
-    own = [term for term in table.terms if term.features == (j,)]
-    points = sum(
-        (term.by_bin(term.points)[:, table.output_of()] for term in own), np.zeros(feature.n_bins)
-    )
+    points = np.zeros(feature.n_bins)
+    for term in table.terms:
+        if term.features == (j,):
+            points += term.by_bin(term.points)[:, table.output_of()]
     used = np.flatnonzero(counts.sum(1))
     if feature.cuts is None and feature.kind != "ordinal":
         used = used[np.argsort(points[used], kind="stable")]
-    parts = np.array_split(
-        used, min(len(used), _MOST_BARS)
-    )  # neighbours share a bar if there are many
+    parts = np.array_split(used, min(len(used), _MOST_BARS))  # if many, neighbours share a bar
     masses = np.array([counts[part].sum() for part in parts])
-    rates = (
-        np.array([counts[part, table.classes.index(table.positive)].sum() for part in parts])
-        / masses
-    )
+    positives = counts[:, table.classes.index(table.positive)]
+    rates = np.array([positives[part].sum() for part in parts]) / masses
     means = np.array([points[part] @ counts[part].sum(1) for part in parts]) / masses
     if axes is None:
         import matplotlib.pyplot as plt
 
         axes = plt.subplots(3, sharex=True, layout="constrained")[1]
     positions = np.arange(len(parts))
-    axes_for(axes[0], literal(name), "", "share", "y").bar(
-        positions, masses / masses.sum(), color="0.65"
-    )
-    axes_for(axes[1], "", "", literal(f"“{spell(table.positive)[:8]}” rate"), "y").plot(
-        positions, rates, marker="o", markersize=3, color="C2"
-    )
-    axes_for(axes[2], "", "", "points").bar(positions, means, color=np.where(means > 0, "C0", "C3"))
-    ticks = positions[:: -(-len(parts) // 8)]
-    unnamed = dataclasses.replace(feature, spec=dataclasses.replace(feature.spec, name="\0"))
-    words = [
-        wording.describe(unnamed, parts[i].tolist(), 2)
-        .replace(" < \0 <= ", " to ")
-        .removeprefix("\0 ")
-        .replace("\0", "x")
-        for i in ticks
-    ]
-    words = [word.removeprefix("= ").removeprefix("is ").removeprefix("in ") for word in words]
-    axes[2].set_xticks(
-        ticks,
-        [literal(word if len(word) < 24 else word[:22] + "…") for word in words],
-        rotation=30,
-        ha="right",
-        fontsize="small",
-    )
+    top = axes_for(axes[0], literal(name), "", "share", "y")
+    top.bar(positions, masses / masses.sum(), color="0.65")
+    middle = axes_for(axes[1], "", "", literal(f"“{spell(table.positive)[:8]}” rate"), "y")
+    middle.plot(positions, rates, color="C2", **_DOTS)
+    bottom = axes_for(axes[2], "", "", "points")
+    bottom.bar(positions, means, color=np.where(means > 0, "C0", "C3"))
+    ticks = positions[:: math.ceil(len(parts) / 8)]
+    labels = [_tick_label(feature, parts[i].tolist()) for i in ticks]
+    bottom.set_xticks(ticks, labels, rotation=30, ha="right", fontsize="small")
     return axes
+
+
+def _tick_label(feature: Feature, bins: list[int]) -> str:
+    """Describe some bins briefly, without the feature's name."""
+    unnamed = dataclasses.replace(feature, spec=dataclasses.replace(feature.spec, name="\0"))
+    words = wording.describe(unnamed, bins, 2)
+    words = words.replace(" < \0 <= ", " to ").removeprefix("\0 ").replace("\0", "x")
+    words = words.removeprefix("= ").removeprefix("is ").removeprefix("in ")
+    return literal(words if len(words) < 24 else words[:22] + "…")
 
 
 def plot_embedding(model: Any, ax: Any = None) -> Any:
     """Plot a `TSNESVMClassifier`'s embedded rows, and the SVM's decision boundary."""
     ax = axes_for(ax, "t-SNE embedding and SVM boundary", "", "")
     for k, label in enumerate(model.classes_):
-        ax.scatter(
-            *model.embedding_[model.embedded_classes_ == k].T,
-            s=5,
-            alpha=0.6,
-            label=literal(spell(label)),
-        )
-    x, y = np.meshgrid(
-        *np.linspace(model.embedding_.min(0) - 0.2, model.embedding_.max(0) + 0.2, 150).T
-    )
+        places = model.embedding_[model.embedded_classes_ == k]
+        ax.scatter(*places.T, s=5, alpha=0.6, label=literal(spell(label)))
+    steps = np.linspace(model.embedding_.min(0) - 0.2, model.embedding_.max(0) + 0.2, 150)
+    x, y = np.meshgrid(*steps.T)
     for margins in model.margins(np.column_stack([x.ravel(), y.ravel()])).T:
         ax.contour(x, y, margins.reshape(x.shape), [0], colors="k", linewidths=1)
     ax.legend(markerscale=3)
@@ -236,7 +209,5 @@ def plot_embedding(model: Any, ax: Any = None) -> Any:
 def plot_kl_divergence(model: Any, ax: Any = None) -> Any:
     """Plot a `TSNESVMClassifier`'s KL divergence by iteration."""
     ax = axes_for(ax, "t-SNE convergence", "iteration", "KL divergence")
-    ax.plot(
-        list(model.kl_divergence_), list(model.kl_divergence_.values()), marker="o", markersize=3
-    )
+    ax.plot(list(model.kl_divergence_), list(model.kl_divergence_.values()), **_DOTS)
     return ax

@@ -17,20 +17,15 @@ from fastcmb.evaluation.leaks import find_identifiers
 from fastcmb.evaluation.models import model_named
 from fastcmb.kernels.threads import thread_count
 from fastcmb.progress import Progress
+from fastcmb.scaling import workloads
 from fastcmb.scaling.result import Measurement, Scaling
-from fastcmb.scaling.workloads import (
-    best_time,
-    read_bytes,
-    resample,
-    with_dictionaries,
-    with_features,
-)
 from fastcmb.statistics.plain import plain_types
 
 _BLOCK_CELLS = 40_000_000  # far more than any cache; longer runs stream this block again
 _LONG_SECONDS = 3  # in a run this long, tracing the memory costs too little to time it again
 _USUAL_ROWS = 1_000_000
 _FEATURE_COUNTS = (10, 100, 1000)
+_LABEL = "(label)"
 
 _pools: list[Any] = []  # buffers may outlive a measurement, so their pools must too
 
@@ -59,11 +54,8 @@ def _works(
     estimator = model_named(model, n_jobs=threads)
     table = model_named(model).fit(block.slice(0, 50_000), target).table_
     yield "fit", lambda: estimator.fit(iter(parts), target), whole
-    yield (
-        "score",
-        lambda: sum(len(table.score(part, n_jobs=threads)) for part in parts),
-        whole.select(table.feature_names),
-    )
+    read = whole.select(table.feature_names)
+    yield "score", lambda: sum(len(table.score(part, n_jobs=threads)) for part in parts), read
     if folds:
         yield "5-fold", lambda: cross_validate(estimator, whole, target, n_jobs=threads), whole
 
@@ -88,44 +80,35 @@ def profile_scaling(
         raise ValueError("profiling needs at least 1,000 rows")
     if not memory > 0:
         raise ValueError(f"memory must be a number of GB above 0, not {memory!r}")
-    X, (y,) = split_off(
-        *((datasets.make_campaign(min(max_rows, _USUAL_ROWS)), "y") if X is None else (X, y))
-    )
-    features = plain_types(open_source(X).table())[0]
-    features = with_dictionaries(features.drop_columns(list(find_identifiers(features))))
-    truth = pa.array(labels.code_classes(y)[0])
-    cores = thread_count(n_jobs)
     usual = min(max_rows, _USUAL_ROWS)
+    if X is None:
+        X = datasets.make_campaign(usual)
+        y = "y"
+    X, (y,) = split_off(X, y)
+    features = plain_types(open_source(X).table())[0]
+    features = workloads.with_dictionaries(features.drop_columns(list(find_identifiers(features))))
+    labelled = features.append_column(_LABEL, pa.array(labels.code_classes(y)[0]))
+    cores = thread_count(n_jobs)
 
     @functools.lru_cache(1)
     def block_of(count: int) -> pa.Table:
-        rows = resample(
-            features.append_column("(label)", truth), min(max_rows, _BLOCK_CELLS // count)
-        )
-        return with_features(rows.drop_columns("(label)"), count).append_column(
-            "(label)", rows["(label)"]
-        )
+        rows = workloads.resample(labelled, min(max_rows, _BLOCK_CELLS // count))
+        widened = workloads.with_features(rows.drop_columns(_LABEL), count)
+        return widened.append_column(_LABEL, rows[_LABEL])
 
-    probe = pa.table(
-        [np.ones(1 << 22) for _ in range(max(cores, 8))], list(map(str, range(max(cores, 8))))
-    )
-    limit = probe.nbytes / best_time(functools.partial(read_bytes, probe, cores), 0.3, warm=False)
-    del probe
+    limit = _bytes_per_second(cores)
     width = features.num_columns
     sizes = sorted({*(10**k for k in range(3, len(str(max_rows)))), max_rows})
+    thread_counts = sorted({*(2**k for k in range(cores.bit_length())), cores})
     plan = [("rows", rows, cores, width) for rows in sizes]
-    plan += [
-        ("threads", usual, count, width)
-        for count in sorted({*(2**k for k in range(cores.bit_length())), cores})
-    ]
+    plan += [("threads", usual, threads, width) for threads in thread_counts]
     plan += [("features", max(usual // 25, 1000), cores, count) for count in _FEATURE_COUNTS]
-    found = list[Measurement]()
-    too_large = dict[str, tuple[int, int, int]]()
+    found: list[Measurement] = []
+    too_large: dict[str, tuple[int, int, int]] = {}
     for done, (axis, rows, threads, count) in enumerate(plan):
         for model in models:
-            for kind, work, read in _works(
-                block_of(count), rows, model, threads, axis != "features"
-            ):
+            works = _works(block_of(count), rows, model, threads, folds=axis != "features")
+            for kind, work, read in works:
                 name = f"{model} {kind}"
                 if (needed := _likely_peak(found, name, rows, count)) > memory * 1e9:
                     too_large.setdefault(name, (rows, count, needed))
@@ -135,15 +118,21 @@ def profile_scaling(
                 started = time.perf_counter()
                 peak = peak_bytes(work)
                 if (seconds := time.perf_counter() - started) < _LONG_SECONDS:
-                    seconds = best_time(work, min(0.2 + 3 * seconds, 2))
+                    seconds = workloads.best_time(work, min(0.2 + 3 * seconds, 2))
                 rate = rows / seconds
                 share = read.nbytes / seconds / limit
-                found.append(
-                    Measurement(axis, name, rows, threads, count, seconds, rate, share, peak)
-                )
+                point = Measurement(axis, name, rows, threads, count, seconds, rate, share, peak)
+                found.append(point)
         if progress:
             progress(done + 1, len(plan))
     return Scaling(limit, found, too_large)
+
+
+def _bytes_per_second(cores: int) -> float:
+    """Measure how fast that many threads read memory."""
+    probe = pa.table({str(j): np.ones(1 << 22) for j in range(max(cores, 8))})
+    seconds = workloads.best_time(lambda: workloads.read_bytes(probe, cores), 0.3, warm=False)
+    return probe.nbytes / seconds
 
 
 def _likely_peak(found: list[Measurement], work: str, rows: int, features: int) -> int:

@@ -8,6 +8,8 @@ import numpy as np
 
 from fastcmb.table.grid import Grid
 
+_AXES = ("rows", "threads", "features")
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -43,74 +45,45 @@ class Scaling:
 
     def exponents(self, axis: str = "rows") -> dict[str, float]:
         """Fit time to a power of the axis, over the three largest sizes; 1 is linear."""
-        tails = {
-            work: np.log([(getattr(p, axis), p.seconds) for p in points[-3:]])
-            for work, points in self.series(axis).items()
-        }
-        return {
-            work: float(np.polyfit(tail[:, 0], tail[:, 1], 1)[0])
-            for work, tail in tails.items()
-            if len(tail) > 1
-        }
+        exponents = {}
+        for work, points in self.series(axis).items():
+            if len(points) > 1:
+                sizes, times = np.log([(getattr(p, axis), p.seconds) for p in points[-3:]]).T
+                exponents[work] = float(np.polyfit(sizes, times, 1)[0])
+        return exponents
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain data."""
-        return asdict(self) | {
-            "exponents": {axis: self.exponents(axis) for axis in ("rows", "features")}
-        }
+        exponents = {axis: self.exponents(axis) for axis in ("rows", "features")}
+        return asdict(self) | {"exponents": exponents}
 
     def plot(self, axes: Sequence[Any]) -> None:
         """Draw the rate against rows, threads and features on three Matplotlib axes."""
-        for ax, axis in zip(axes, ("rows", "threads", "features"), strict=True):
+        for ax, axis in zip(axes, _AXES, strict=True):
             for work, points in self.series(axis).items():
-                ax.plot(
-                    [getattr(p, axis) for p in points],
-                    [p.rows_per_second for p in points],
-                    marker="o",
-                    label=work,
-                )
+                sizes = [getattr(p, axis) for p in points]
+                ax.plot(sizes, [p.rows_per_second for p in points], marker="o", label=work)
             ax.set(xlabel=axis, xscale="linear" if axis == "threads" else "log", yscale="log")
             ax.grid(alpha=0.25)
         axes[0].set_ylabel("rows a second")
         axes[0].legend(fontsize="small")
 
+    def _grid(self, axis: str) -> Grid:
+        growth = self.exponents(axis) if axis != "threads" else {}
+        rows = []
+        for work, points in self.series(axis).items():
+            for p in points:
+                name = work if p is points[0] else ""
+                counts = [f"{n:,.0f}" for n in (p.rows, p.threads, p.features, p.rows_per_second)]
+                memory = [f"{p.bandwidth:.1%}", f"{p.peak_bytes / 1e6:,.1f}"]
+                exponent = f"{growth[work]:.2f}" if work in growth and p is points[-1] else ""
+                rows.append([name, *counts, *memory, exponent])
+        return Grid([f"by {axis}", *_AXES, "rows/s", "of bandwidth", "peak MB", "exponent"], rows)
+
     def __repr__(self) -> str:
-        parts = [
-            f"Memory bandwidth, reading on every thread: {self.bytes_per_second / 1e9:.1f} GB/s."
-        ]
-        for axis in ("rows", "threads", "features"):
-            if not self.series(axis):
-                continue
-            growth = self.exponents(axis) if axis != "threads" else {}
-            rows = [
-                [
-                    "" if i else work,
-                    *(
-                        f"{value:,.0f}"
-                        for value in (p.rows, p.threads, p.features, p.rows_per_second)
-                    ),
-                    f"{p.bandwidth:.1%}",
-                    f"{p.peak_bytes / 1e6:,.1f}",
-                    f"{growth[work]:.2f}" if work in growth and p is points[-1] else "",
-                ]
-                for work, points in self.series(axis).items()
-                for i, p in enumerate(points)
-            ]
-            parts.append(
-                Grid(
-                    [
-                        f"by {axis}",
-                        "rows",
-                        "threads",
-                        "features",
-                        "rows/s",
-                        "of bandwidth",
-                        "peak MB",
-                        "exponent",
-                    ],
-                    rows,
-                ).text()
-            )
+        speed = self.bytes_per_second / 1e9
+        parts = [f"Memory bandwidth, reading on every thread: {speed:.1f} GB/s."]
+        parts += [self._grid(axis).text() for axis in _AXES if self.series(axis)]
         parts += [
             f"{work} was not run on {rows:,} rows of {features:,} features: it needs about "
             f"{size / 1e9:.2g} GB (--memory)."

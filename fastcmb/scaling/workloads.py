@@ -15,9 +15,8 @@ from fastcmb.kernels.memory import read_only
 
 def resample(table: pa.Table, rows: int, seed: int = 0) -> pa.Table:
     """Draw rows with replacement."""
-    return table.combine_chunks().take(
-        np.random.default_rng(seed).integers(0, table.num_rows, rows)
-    )
+    drawn = np.random.default_rng(seed).integers(0, table.num_rows, rows)
+    return table.combine_chunks().take(drawn)
 
 
 def with_dictionaries(table: pa.Table) -> pa.Table:
@@ -37,21 +36,17 @@ def with_features(table: pa.Table, count: int) -> pa.Table:
         copy, index = divmod(j, table.num_columns)
         name = table.column_names[index]
         column = table.column(index)
-        columns[f"{name}_{copy}" if copy else name] = (
-            column.take(random.permutation(len(column))) if copy else column
-        )
+        if copy:
+            columns[f"{name}_{copy}"] = column.take(random.permutation(len(column)))
+        else:
+            columns[name] = column
     return pa.table(columns)
 
 
 def read_bytes(table: pa.Table, n_jobs: int | None = None) -> int:
     """Read every byte of a table once and do nothing else: the speed limit for scoring it."""
-    buffers = [
-        buffer
-        for column in table.columns
-        for chunk in column.chunks
-        for buffer in chunk.buffers()
-        if buffer is not None
-    ]
+    chunks = [chunk for column in table.columns for chunk in column.chunks]
+    buffers = [buffer for chunk in chunks for buffer in chunk.buffers() if buffer is not None]
     words = [np.frombuffer(buffer, np.int64, buffer.size // 8) for buffer in buffers]
     return sum(threads.run(read_words, list(map(read_only, words)), threads.thread_count(n_jobs)))
 
