@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import fastcmb
@@ -42,6 +43,34 @@ def test_a_version_1_file_opens_whole(tmp_path):
     old = json.loads((FIXTURES / "model-v1.json").read_text())
     assert {key for key in old if saved[key] != old[key]} == {"version", "features", "sha256"}
     assert fastcmb.load(tmp_path / "a").features == table.features
+
+
+def test_a_version_1_file_keeps_its_matching_and_its_drift(tmp_path):
+    """The expected figures are those that release 0.2.0 gives."""
+    expected = json.loads((FIXTURES / "model-v1-untidy-rows.json").read_text())
+    fastcmb.load(FIXTURES / "model-v1-untidy.json").save(tmp_path / "a")
+    for path in (FIXTURES / "model-v1-untidy.json", tmp_path / "a"):
+        table = fastcmb.load(path)
+        assert table.score(expected["columns"]).tolist() == expected["scores"]
+        assert table.drift(expected["columns"]).to_pydict() == expected["drift"]
+        rows = pa.table(expected["columns"]).to_pylist()
+        assert list(map(table.score_one, rows)) == expected["scores"]
+
+
+def test_a_version_2_file_opens_whole(tmp_path):
+    table = fastcmb.load(FIXTURES / "model-v2.json")
+    rows = json.loads((FIXTURES / "model-v2-rows.json").read_text("utf-8"))
+    assert table.score(rows).tolist() == [row["score"] for row in rows]
+    assert table.reasons(rows, 1)["reason_1"].to_pylist() == [row["reason"] for row in rows]
+    table.save(tmp_path / "a")
+    saved = json.loads((tmp_path / "a").read_bytes())
+    assert saved == json.loads((FIXTURES / "model-v2.json").read_bytes())
+
+
+def test_a_binner_travels_alone(table, campaign):
+    binner = pickle.loads(pickle.dumps(table.binner))
+    frames = binner.frames(campaign)[0]
+    np.testing.assert_array_equal(binner.bins(frames), table.binner.bins(frames))
 
 
 @pytest.mark.parametrize(

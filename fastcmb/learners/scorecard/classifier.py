@@ -34,7 +34,7 @@ class ScorecardClassifier(TableClassifier):
     ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
         As in `CMBClassifier`, and so is ``positive``.
     max_pairs : int, default=30
-        The most pair terms; 0 gives a plain scorecard.
+        The most pair terms; 0 gives a plain scorecard. Pairs times classes stay under 1,057.
     monotone : dict, optional
         +1 or -1 for each numeric or ordinal column with which the score may only rise or fall.
     base_rate : float or dict, optional

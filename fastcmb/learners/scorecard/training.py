@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastcmb.kernels.scorecard.gradients import hash_rows
+from fastcmb.learners.scorecard.axes import MOST_BINS
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pairs import add_pairs
 from fastcmb.learners.scorecard.pieces import Binned
@@ -19,6 +20,7 @@ _MOST_SWEEPS = 40
 _NEARLY_SETTLED = 1e-3  # so does one that moves it by less than this share of all movement so far
 _FEWEST_PATTERNS = 200  # fewer distinct rows are the cells of a design, however they agree
 _AGREEING = 0.5  # dispersion, as a share of what exact copies would give
+_PAIR_CELLS = 1 << 24
 _PATTERN_ROWS = 1 << 17
 
 
@@ -62,6 +64,8 @@ class Training:
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         random = np.random.default_rng(seed)
         taken = set[frozenset[int]]()
+        # Each class cuts a pair in its own places, so with many its table nears the finest bins.
+        max_pairs = min(max_pairs, _PAIR_CELLS // (len(self.fits) * MOST_BINS**2))
         for rate in _FIRST_RATES:
             self._sweep(rate)
         self._discount_copies()
