@@ -16,7 +16,7 @@ from fastcmb.table.vote_table import VoteTable
 types = need("pyspark.sql.types", "spark")
 
 #: The scorecard is fitted on a uniform sample of about this many rows.
-SAMPLE_ROWS = 1_000_000
+_SCORECARD_ROWS = 1_000_000
 _MERGERS = 8
 _PARTITION_STEP = 1_000_003  # partitions number their rows from far apart, for the profile's sample
 
@@ -37,9 +37,7 @@ def score(df: Any, table: VoteTable, column: str = "score") -> Any:
     table = getattr(table, "table_", table)
     positions = locate(df.columns, table.feature_names)
     if column.lower() in map(str.lower, df.columns):
-        raise ValueError(
-            f"the DataFrame already has a column {column!r}; name another with column="
-        )
+        raise ValueError(f"the DataFrame has a column {column!r}; name another with column=")
     packed = pickle.dumps(table)
     outputs = len(table.base)
     kind = types.DoubleType() if outputs == 1 else types.ArrayType(types.DoubleType())
@@ -50,9 +48,8 @@ def score(df: Any, table: VoteTable, column: str = "score") -> Any:
             features = batch.select(positions).rename_columns(own.binner.names)
             scores = pa.array(own.score(features, n_jobs=1).ravel())  # Spark has a task a core
             if outputs > 1:
-                scores = pa.ListArray.from_arrays(
-                    pa.array(range(0, len(scores) + 1, outputs), pa.int32()), scores
-                )
+                ends = pa.array(range(0, len(scores) + 1, outputs), pa.int32())
+                scores = pa.ListArray.from_arrays(ends, scores)
             yield batch.append_column("score", scores)
 
     plain = _numbered(df)
@@ -66,7 +63,7 @@ def fit(
     model: Any = None,
     *,
     weight: str | None = None,
-    sample_rows: int = SAMPLE_ROWS,
+    sample_rows: int = _SCORECARD_ROWS,
 ) -> Any:
     """Fit a copy of a model on every other column of a DataFrame, and return it.
 
@@ -85,7 +82,7 @@ def fit(
     df = _numbered(df)
     names = [name for name in columns if name not in (target, weight)]
     locate(columns, [*names, target, *filter(None, [weight])])
-    if not hasattr(model, "fit_summaries"):
+    if not getattr(model, "merges_summaries", False):
         if (rows := df.count()) > sample_rows:
             seed = getattr(model, "random_state", 0)
             df = df.sample(False, sample_rows / rows, seed if isinstance(seed, int) else None)

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from fastcmb.atomic import replacing
 from fastcmb.cli.settings import read_options
-from fastcmb.cli.terminal import Progress, say
+from fastcmb.cli.terminal import ProgressLine, say
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.loading import TrainingFile
@@ -40,9 +40,9 @@ def run(arguments: Namespace) -> None:
         max_rows=arguments.max_rows,
         memory=arguments.memory,
         n_jobs=arguments.threads,
-        progress=Progress("profiled", "sizes"),
+        progress=ProgressLine("profiled", "sizes"),
     )
-    Progress.clear()
+    ProgressLine.clear()
     print(json.dumps(found.to_dict(), indent=2) if arguments.json else found)
     if arguments.plot:
         from matplotlib.figure import Figure

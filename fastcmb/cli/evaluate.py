@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, rule_of
-from fastcmb.cli.terminal import Progress, say
+from fastcmb.cli.terminal import ProgressLine, say
 from fastcmb.evaluation.models import MODELS
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.evaluating import evaluate_file
@@ -18,10 +18,7 @@ def run(arguments: Namespace) -> None:
     unknown = [name for name in names if name not in MODELS]
     saved = [name for name in unknown if name.endswith(".json") or os.path.exists(name)]
     if saved and len(names) > 1:
-        raise ValueError(
-            "a saved model is judged on the whole file, so it cannot be compared with "
-            "others in one run"
-        )
+        raise ValueError("a saved model is judged on the whole file, so it must be the only one")
     if arguments.report:
         refuse_overwrite(arguments.report, [arguments.data, *saved])
     evaluation = evaluate_file(
@@ -36,10 +33,10 @@ def run(arguments: Namespace) -> None:
         cv=arguments.folds,
         holdout=not arguments.no_holdout,
         random_state=arguments.seed,
-        progress=Progress("evaluated", "splits"),
+        progress=ProgressLine("evaluated", "splits"),
         **model_settings(arguments),
     )
-    Progress.clear()
+    ProgressLine.clear()
     print(json.dumps(evaluation.to_dict(), indent=2) if arguments.json else evaluation)
     if arguments.report:
         from fastcmb.report.page import write_report

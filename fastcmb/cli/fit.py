@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, rule_of
-from fastcmb.cli.terminal import Progress, say, say_reader_notes
+from fastcmb.cli.terminal import ProgressLine, say, say_reader_notes
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
         weight=arguments.weight,
         rule=rule,
         options=read_options(arguments),
-        progress=Progress("read"),
+        progress=ProgressLine("read"),
         base_rate=arguments.base_rate,
         threshold=arguments.threshold,
         **model_settings(arguments),

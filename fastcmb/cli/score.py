@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import read_options
-from fastcmb.cli.terminal import Progress, say, say_reader_notes
+from fastcmb.cli.terminal import ProgressLine, say, say_reader_notes
 from fastcmb.columns.spelling import spell
 from fastcmb.jobs.scoring import score_file
 
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
         output_format=arguments.output_format,
         device=arguments.device,
         n_jobs=arguments.threads,
-        progress=Progress("scored"),
+        progress=ProgressLine("scored"),
     )
     say(
         f"Scored {summary.rows:,} rows in {summary.seconds:.2f} s "

@@ -25,7 +25,7 @@ def say_reader_notes(notes: Iterable[str]) -> None:
         say(f"The reader {note}.")
 
 
-class Progress:
+class ProgressLine:
     """One line that updates on a terminal; in a log, a line every ten seconds."""
 
     def __init__(self, action: str, unit: str = "rows") -> None:

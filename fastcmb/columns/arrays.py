@@ -1,5 +1,6 @@
 """Turn one column of any library into Arrow."""
 
+import contextlib
 import ctypes
 import datetime
 import json
@@ -18,6 +19,7 @@ _WIDE_INTEGERS = ("Int128", "UInt128")
 _PROBED = 512
 _STARTS = pa.timestamp("us")
 _MEANINGS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string(), "pandas.period": _STARTS}
+_MIXED = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError)
 _SCALARS = (str, bytes, Real, Decimal, np.bool_, datetime.date, datetime.time, datetime.timedelta)
 
 
@@ -54,10 +56,12 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
         return pa.chunked_array(_narrowed(values) if str(dtype) in _WIDE_INTEGERS else values)
     elif hasattr(values, "to_dense"):
         values = values.to_dense()
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
-        return pa.array([_spell_object(value, name) for value in values], pa.large_string())
+    with contextlib.suppress(*_MIXED):
+        array = pa.array(values, from_pandas=True)
+        is_cut = array.type == pa.date32() and any(isinstance(v, datetime.datetime) for v in values)
+        if not is_cut:  # after a first date, Arrow drops the times of day
+            return array
+    return pa.array([_spell_object(value, name) for value in values], pa.large_string())
 
 
 def _narrowed(series: Any) -> Any:

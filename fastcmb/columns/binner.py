@@ -77,9 +77,9 @@ class Binner:
             features.append(Feature(ColumnSpec(**fields), cuts and tuple(map(float, cuts)), bins))
         return cls(features, document["columns"])
 
-    @functools.cached_property
+    @threads.Shared
     def layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """The `FEATURE` records, and the numbers that they refer to, for any back end."""
+        """Return the `FEATURE` records and the numbers that they refer to, for any back end."""
         records = np.zeros(len(self.features), FEATURE)
         numbers: list[float] = []
         for record, feature in zip(records, self.features, strict=True):
@@ -93,7 +93,7 @@ class Binner:
             numbers += tree + sentinels
         return records, np.array(numbers + [0.0] * SMALL_TABLE)
 
-    @functools.cached_property
+    @threads.Shared
     def _record(self) -> np.ndarray:
         features, numbers = self.layout
         return filled(BINNER, features=address_of(features), numbers=address_of(numbers))
@@ -104,21 +104,18 @@ class Binner:
             self._record["search"] = search_cuts.address
         return address_of(self._record)
 
-    @functools.cached_property
+    @threads.Shared
     def _vocabularies(self) -> Vocabularies:
         vocabularies = Vocabularies([feature.cuts is None for feature in self.features])
         for j, (feature, spec) in enumerate(zip(self.features, self.specs, strict=True)):
             if spec.categories is None:
                 continue
-            codes = spec.codes
-            second_look = {}
-            if not spec.ascii_only:  # with the spellings of training, most text needs only one
+            bins = {key: feature.bins_by_code[code] for key, code in spec.codes.items()}
+            if not spec.legacy:  # with the spellings of training, most text needs only one look
                 words = (word for word in spec.categories if not word.isascii())
-                codes = codes | {word: spec.code_of(word) for word in words}
-                ends, text = map(address_of, _fold_table(spec.exact))
-                second_look = {"on_miss": respell.address, "fold_ends": ends, "fold_text": text}
-            bins = {key: feature.bins_by_code[code] for key, code in codes.items()}
-            vocabularies.fix(j, bins, feature.missing_bin + 1, not spec.exact, **second_look)
+                bins |= {word: feature.bins_by_code[spec.code_of(word)] for word in words}
+            folds = None if spec.legacy else (respell.address, *_fold_table(spec.exact))
+            vocabularies.fix(j, bins, feature.missing_bin + 1, not spec.exact, folds)
         return vocabularies
 
     def frames(self, X: Any, on_device: bool = False) -> tuple[Iterable[Frame], int | None]:
@@ -134,13 +131,9 @@ class Binner:
         is_numbered = list(source.names) == list(map(str, range(len(self.columns))))
         if source.named and not (is_numbered and set(self.names).isdisjoint(source.names)):
             frames = source.frames(self.names, None, on_device)
-        elif len(source.names) == len(self.columns):
-            frames = source.frames(self.names, self.columns, on_device)
         else:
-            raise ValueError(
-                f"X has {len(source.names)} features, but the model is expecting "
-                f"{len(self.columns)} features as input"
-            )
+            source.check_width(len(self.columns))
+            frames = source.frames(self.names, self.columns, on_device)
         return frames if isinstance(frames, list) else self.typed(frames), source.rows
 
     def typed(self, frames: Iterable[Frame], n_jobs: int | None = 1) -> Iterable[Frame]:

@@ -8,6 +8,7 @@ proof decides, or else that of the other columns.
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -42,26 +43,31 @@ class Evidence:
             self.doubt = other.doubt
 
 
-@dataclass
-class Parsed:
-    """Some text's `ColumnSpec.parse`, what it proves, and the words that are not known gaps."""
+class Parsed(NamedTuple):
+    """Text, its `ColumnSpec.parse`, what it proves, and the words that are not known gaps.
 
+    Plain text has just its reading with a decimal point.
+    """
+
+    spec: ColumnSpec
+    cells: pa.Array
     readings: np.ndarray
     evidence: Evidence
     words: list[str]
 
-    def values(self, spec: ColumnSpec, convention: str | None) -> np.ndarray:
+    def values(self, convention: str | None) -> np.ndarray:
         """Return each cell's one reading, or the one that a convention gives; NaN is missing."""
-        if len(self.readings) == 1:
-            return self.readings[0]
-        side = int(convention == spec.conventions[1])
-        return np.where(np.isnan(self.readings[side]), self.readings[1 - side], self.readings[side])
+        if len(self.readings) > 1:
+            return self.spec.chosen(self.readings, convention)
+        if self.evidence.doubt and convention != ".":
+            return self.spec.chosen(self.spec.parse(self.cells.fill_null("")), convention)
+        return self.readings[0]
 
 
 def _evidence(spec: ColumnSpec, cells: pa.Array, readings: np.ndarray) -> Evidence:
     is_read = ~np.isnan(readings)
     evidence = Evidence()
-    if spec.unit == TIMESTAMP and not spec.ascii_only:
+    if spec.unit == TIMESTAMP and not spec.legacy:
         evidence.problem = dates.misgiving(cells, spec.date_format is not None)
     for convention, proves in zip(spec.conventions, is_read & ~is_read[::-1], strict=True):
         if proves.any():
@@ -76,16 +82,17 @@ def _evidence(spec: ColumnSpec, cells: pa.Array, readings: np.ndarray) -> Eviden
 
 
 def parse_plain(spec: ColumnSpec, cells: pa.Array) -> Parsed | None:
-    """Parse text quickly if it is all plain; it then has its reading with a decimal point alone."""
+    """Parse text quickly if it is all plain."""
     if spec.unit == TIMESTAMP and spec.date_format in (None, *dates.ORDERS):
-        times = dates.parse_plain(cells)
-        return None if times is None else Parsed(times[None], Evidence(), [])
+        times = None if spec.legacy and spec.missing else dates.parse_plain(cells)
+        return None if times is None else Parsed(spec, cells, times[None], Evidence(), [])
     if spec.unit or not (found := numerals.parse_plain(cells)):
         return None
     values, telling = found
-    if not len(telling):
-        return Parsed(values[None], Evidence(), [])
-    return Parsed(values[None], _evidence(spec, telling, numerals.parse(telling)), [])
+    if len(telling) and spec.decimal == ",":  # any one of its points may group thousands
+        return None
+    evidence = _evidence(spec, telling, numerals.parse(telling)) if len(telling) else Evidence()
+    return Parsed(spec, cells, values[None], evidence, [])
 
 
 def parse(spec: ColumnSpec, cells: pa.Array) -> Parsed:
@@ -99,7 +106,7 @@ def parse(spec: ColumnSpec, cells: pa.Array) -> Parsed:
     unread = cells.filter(np.isnan(readings[0]) & np.isnan(readings[1])).to_pylist()
     missing |= {*GAPS, *("0000-00-00", "0000-00-00 00:00:00") * bool(spec.unit)}
     words = [word for word in unread if key_of(word) not in missing]
-    return Parsed(readings, _evidence(spec, cells, readings), words)
+    return Parsed(spec, cells, readings, _evidence(spec, cells, readings), words)
 
 
 def remedy(spec: ColumnSpec) -> str:
@@ -141,7 +148,7 @@ def settle(
         return next(iter(proofs))
     if not own.doubt:
         return None
-    is_suspect = "." in own.doubt and (separator == ";" or own.looks_grouped)
+    is_suspect = "." in own.doubt and (separator == ";" or (own.looks_grouped and not spec.legacy))
     if re.search(_USUAL, own.doubt) and not own.proofs and not is_suspect:
         return "."
     either = "have the day or the month first" if spec.unit else "have decimals or thousands"

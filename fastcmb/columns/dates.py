@@ -146,15 +146,16 @@ def misgiving(cells: pa.Array, has_format: bool) -> str | None:
     days: dict[bool, set[int]] = {False: set(), True: set()}
     for shape, _, matrix in by_shape(cells):
         if parts := _match(shape, _FORMS):
-            if len(parts["year"]) == 2:
+            named = parts.groupdict()
+            if len(named["year"]) == 2 and ("either" in named or "day" not in named):
                 years.update(np.unique(_field(parts, matrix, "year")).tolist())
             larger = np.maximum(_field(parts, matrix, "day", 1), _field(parts, matrix, "month"))
-            days["either" in parts.groupdict()].update(np.unique(larger).tolist())
+            days["either" in named].update(np.unique(larger).tolist())
     if not has_format and len(years) > 12 and 1 <= min(years) <= 3 and 29 <= max(years) <= 31:
         return "years from 01 to 31, which may be days; give --date-format dmy, mdy or a pattern"
     plain, either = days.values()
     if len(plain) > 9 and len(either) > 9 and max(plain) <= 12 < min(either):
-        return "dates up to the 12th that a spreadsheet has converted, swapping day and month"
+        return "dates that a spreadsheet has half converted, swapping day and month; export anew"
     return None
 
 

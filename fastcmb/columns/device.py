@@ -38,13 +38,9 @@ def _columns_of(array: Any, name: str, dimensions: int) -> list[DeviceColumn]:
     shape = about["shape"]
     dtype = np.dtype(about["typestr"])
     if len(shape) != dimensions or about.get("mask") is not None:
-        raise ValueError(
-            f"{name} must have {dimensions} dimensions and no mask; mark missing numbers with NaN"
-        )
+        raise ValueError(f"{name} must have {dimensions} dimensions, and NaN in place of a mask")
     if (dtype.name not in STORED_TYPES and dtype.kind != "b") or not dtype.isnative:
-        raise TypeError(
-            f"{name} has the type {dtype}; the GPU reads Booleans, integers, float32 and float64"
-        )
+        raise TypeError(f"{name} has the type {dtype}, which the GPU does not read")
     width = shape[1] if dimensions == 2 else 1
     strides = about.get("strides") or (width * dtype.itemsize, dtype.itemsize)
     return [

@@ -100,6 +100,12 @@ class Source:
             )
         return self.read(locate(self.names if names is None else names, wanted), list(wanted))
 
+    def check_width(self, count: int) -> None:
+        """Refuse columns that go by position and are not this many, in scikit-learn's words."""
+        if len(self.names) != count:
+            problem = f"X has {len(self.names)} features, but fastcmb is expecting {count} features"
+            raise ValueError(f"{problem} as input")
+
     def table(self, wanted: Sequence[str] | None = None) -> pa.Table:
         """Read the wanted columns (default: all) into one Arrow table."""
         wanted = self.names if wanted is None else wanted

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fastcmb.columns import spelling, storage
+from fastcmb.columns import storage
 from fastcmb.columns.arrays import decoded, to_arrow, value_type
 from fastcmb.columns.scanner import Columns, Scanner, new_epoch
 from fastcmb.columns.shapes import strings_from
 from fastcmb.columns.spec import NOMINAL, ColumnSpec
-from fastcmb.columns.spelling import FALSE_WORDS, TRUE_WORDS, key_of, quote, spell
+from fastcmb.columns.spelling import FALSE_WORDS, TRUE_WORDS, TYPED, key_of, quote, spell
 from fastcmb.kernels.tally import code_rows
 from fastcmb.kernels.vocabulary import Vocabularies
 
@@ -44,6 +44,13 @@ def one_column(values: Any, name: str) -> _Column:
         warnings.warn(message, DataConversionWarning, stacklevel=2)
         values = values[:, 0]
     return decoded(to_arrow(values, name))
+
+
+def check_length(name: str, length: int, rows: int) -> None:
+    """Refuse labels, weights or the like that are not one for each row."""
+    if length != rows:
+        problem = f"X has {rows:,} rows but the length of {name} is {length:,}"
+        raise ValueError(f"inconsistent numbers of samples: {problem}")
 
 
 def read_weights(column: _Column) -> np.ndarray:
@@ -121,7 +128,7 @@ def _unspeller(column: _Column) -> Callable[[str], Any]:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return int if pa.types.is_integer(kind) else float
     if storage.is_text(kind):
-        return str.encode if "binary" in str(kind) else lambda x: x.removesuffix(spelling.TYPED)
+        return str.encode if "binary" in str(kind) else lambda x: x.removesuffix(TYPED)
     values = column.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(kind) else column
     distinct = values.cast(value_type(values.type)).unique()
     spellings = map(spell, distinct.to_pylist())
@@ -131,7 +138,7 @@ def _unspeller(column: _Column) -> Callable[[str], Any]:
 def label_key(label: Any) -> str:
     """Return what labels are matched on; the rule is that of categories."""
     key = key_of(spell(label))
-    return spelling.SAME_TRUTH.get(key, key)
+    return {"true": "yes", "false": "no"}.get(key, key)
 
 
 def classes_of(labels: Sequence[Any], weights: Sequence[float]) -> list[Any]:
@@ -176,7 +183,7 @@ def find_class(classes: Sequence[Any], label: Any) -> int | None:
 def positive_index(classes: Sequence[Any], weights: np.ndarray, positive: Any) -> int:
     """Choose the positive class: the one named, else yes, true or 1, else the rarest."""
     found = find_class(classes, "yes" if positive is None else positive)
-    is_letter = found is not None and key_of(spell(classes[found])) in ("y", "t")
+    is_letter = found is not None and label_key(classes[found]) in ("y", "t")
     if positive is None and is_letter and find_class(classes, "no") is None:
         found = None  # just a letter among others
     if found is None and positive is not None:

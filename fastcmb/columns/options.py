@@ -11,7 +11,7 @@ import pyarrow as pa
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import value_type
 from fastcmb.columns.spec import NOMINAL, NUMERIC, ORDINAL, ColumnSpec
-from fastcmb.columns.spelling import key_of, quote, spell
+from fastcmb.columns.spelling import key_of, quote, spell_cell
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 #: A name whose last word says that its numbers are labels.
@@ -35,9 +35,7 @@ def resolve_column(column: Any, names: Sequence[str], argument: str) -> str:
         return str(column)
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
         return names[int(column)]
-    raise ValueError(
-        f"{argument} names the column {column!r}, which is absent from the data: {quote(names, 20)}"
-    )
+    raise ValueError(f"{argument} names {column!r}, which is absent from {quote(names, 20)}")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class FeatureOptions:
             return column if column in known else resolve_column(column, names, argument)
 
         def spelled(argument: str, mapping: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
-            words = (tuple(map(spell, listed(values))) for values in mapping.values())
+            words = (tuple(map(spell_cell, listed(values))) for values in mapping.values())
             return dict(zip((resolve(column, argument) for column in mapping), words, strict=True))
 
         if not isinstance(estimator.ordinal, Mapping | None):
@@ -82,9 +80,9 @@ class FeatureOptions:
         if isinstance(monotone := getattr(estimator, "monotone", None), Mapping):
             ordered = {resolve(column, "monotone") for column in monotone} - nominal - set(ordinal)
             numeric |= set(filter(is_named_as_code, ordered))
-        conventions = estimator.decimal, estimator.date_format
         missing = spelled("missing_values", missing)
-        return cls(ordinal, nominal, numeric, missing, exact, *conventions)
+        decimal = estimator.decimal
+        return cls(ordinal, nominal, numeric, missing, exact, decimal, estimator.date_format)
 
     @property
     def names(self) -> set[str]:

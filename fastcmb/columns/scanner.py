@@ -78,7 +78,7 @@ class Columns:
         return found
 
     def _describe(self, schema: pa.Schema) -> Storage:
-        described = list(map(storage.describe, self.specs, schema.types))
+        described = list(map(storage.record_fields, self.specs, schema.types))
         records = np.zeros((len(described), 2), COLUMN)
         if awkward := [j for j, fields in enumerate(described) if fields is None]:
             return Storage(records, awkward, bool(storage.text_columns(self.specs, schema)))

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ DURATION = "duration"
 
 #: Text that is missing wherever it is not a known category.
 GAPS = ("", *GAP_WORDS, NONE, *ERRORS)
+_NUMERAL = re.compile(r"(?i)\d|inf")
 _GAP_FORMS = (*GAPS, *map(str.upper, GAPS), *map(str.title, GAPS), "NaN", "NaT")
 
 
@@ -49,7 +51,7 @@ class ColumnSpec:
         The latest year that two digits stand for.
     exact : bool
         Whether letter case tells categories apart.
-    ascii_only : bool
+    legacy : bool
         Whether values are matched as in a model of format version 1.
     """
 
@@ -62,7 +64,7 @@ class ColumnSpec:
     date_format: str | None = None
     last_year: int | None = None
     exact: bool = False
-    ascii_only: bool = False
+    legacy: bool = False
 
     def __post_init__(self) -> None:
         words = (self.name, self.date_format or "", *self.missing, *(self.categories or ()))
@@ -85,11 +87,11 @@ class ColumnSpec:
     @functools.cached_property
     def keys(self) -> Sequence[str]:
         """What each category is matched on."""
-        return keys_of(self.categories or (), self.exact, self.ascii_only)
+        return keys_of(self.categories or (), self.exact, self.legacy)
 
     def key_of(self, text: str) -> str:
         """Return what a text is matched on."""
-        return key_of(text, self.exact, self.ascii_only)
+        return key_of(text, self.exact, self.legacy)
 
     @functools.cached_property
     def codes(self) -> dict[str, int]:
@@ -98,7 +100,7 @@ class ColumnSpec:
         codes = dict(zip(self.keys, range(missing), strict=True))
         codes |= {self.key_of(word): missing for word in ("", *self.missing)}
         others = [("nan", missing), *spelling.aliases(codes)]
-        if self.ascii_only:  # it has no second look at a key
+        if self.legacy:  # it has no second look at a key
             others += [(key + spelling.TYPED, code) for key, code in codes.items() if "." in key]
         else:
             for key, code in codes.items():
@@ -107,13 +109,13 @@ class ColumnSpec:
             others += spelling.truths(self.keys)
             others += [(word, missing) for word in (*map(repr, self.sentinels), *_GAP_FORMS)]
         for alias, code in others:
-            codes.setdefault(alias if self.ascii_only else self.key_of(alias), code)
+            codes.setdefault(alias if self.legacy else self.key_of(alias), code)
         return codes
 
     def code_of(self, text: str) -> int:
         """Return a text's position in ``categories``; one more is missing, and two more unseen."""
         key = self.key_of(text)
-        if key not in self.codes and not self.ascii_only:
+        if key not in self.codes and not self.legacy:
             key = spelling.without_zeros(key)
         return self.codes.get(key, len(self.categories or ()) + 1)
 
@@ -134,20 +136,21 @@ class ColumnSpec:
             return dates.parse(cells, self.last_year or dates.latest_year(), self.date_format)
         return dates.parse_clocks(cells) if self.unit else numerals.parse(cells)
 
+    def chosen(self, readings: np.ndarray, convention: str | None) -> np.ndarray:
+        """Return each cell's one reading, or the one that a convention gives; NaN is missing."""
+        first, second = readings[::-1] if convention == self.conventions[1] else readings
+        return np.asarray(np.where(np.isnan(first), second, first))
+
     @functools.cached_property
     def sentinels(self) -> list[float]:
         """The numbers that stand for missing, also as they are once stored in 32 bits."""
-        if not self.missing or (self.unit and self.ascii_only):
+        if self.legacy:
+            plain = (spelling.number_in(key_of(word)) for word in self.missing if not self.unit)
+            return sorted({number for number in plain if number is not None})
+        if not self.missing or not _NUMERAL.search(" ".join(self.missing)):
             return []
-        plain = [None if self.unit else spelling.number_in(key_of(word)) for word in self.missing]
-        numbers = {number for number in plain if number is not None}
-        if self.ascii_only:
-            return sorted(numbers)
-        written = [word for word, number in zip(self.missing, plain, strict=True) if number is None]
-        if any(map(str.isdigit, "".join(written))):
-            first, second = self.parse(pa.array(written))
-            is_sure = (first == second) | (np.isnan(first) != np.isnan(second))
-            numbers.update(np.fmax(first, second)[is_sure].tolist())
+        readings = self.parse(pa.array(self.missing))
+        numbers = {own for own in self.chosen(readings, self.convention).tolist() if own == own}
         if not self.unit:  # a large integer's neighbours would round to the same float32
             narrow = [own for own in numbers if abs(own) <= 2**24 or 2**63 <= abs(own) < 3e38]
             numbers.update(np.array(narrow, np.float32).tolist())

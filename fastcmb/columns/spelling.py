@@ -15,8 +15,6 @@ import numpy as np
 
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
-#: Where both spellings occur, they are one value.
-SAME_TRUTH = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
 
 #: The keys of what programs write for a missing value. A column may have one as a category.
 GAP_WORDS = ("na", "n/a", "nan", "null", "nat", "<na>", "\\n")
@@ -139,11 +137,10 @@ def aliases(keys: Mapping[str, int]) -> Iterator[tuple[str, int]]:
 
 
 def truths(keys: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Yield every word for true and for false with its position, if the keys are one of each."""
+    """Yield every word for true or false with its position, if the keys are one of each."""
     sides = [(key.lower() in TRUE_WORDS) - (key.lower() in FALSE_WORDS) for key in keys[:3]]
-    if sorted(sides) == [-1, 1]:
-        yield from ((word, sides.index(1)) for word in TRUE_WORDS)
-        yield from ((word, sides.index(-1)) for word in FALSE_WORDS)
+    for i, side in enumerate(sides if all(sides) and len(set(sides)) == len(sides) else ()):
+        yield from ((word, i) for word in (TRUE_WORDS if side > 0 else FALSE_WORDS))
 
 
 def other_writings(key: str) -> Iterator[str]:

@@ -65,7 +65,7 @@ def check_flat(name: str, kind: pa.DataType) -> None:
         raise TypeError(f"column {name!r} has the nested type {kind}: flatten it or leave it out")
 
 
-def describe(spec: ColumnSpec, kind: pa.DataType) -> dict[str, Any] | None:
+def record_fields(spec: ColumnSpec, kind: pa.DataType) -> dict[str, Any] | None:
     """Return the fields of a column's `COLUMN` record, or None if `convert` must come first.
 
     ``entries`` is how a dictionary's entries are stored.
@@ -150,7 +150,7 @@ def _convert(spec: ColumnSpec, array: pa.Array, sparse: bool) -> pa.Array:
 def as_text(spec: ColumnSpec, values: pa.Array) -> pa.Array:
     """Spell any values as plain or large strings."""
     kind = values.type
-    if kind == pa.float32() and not spec.ascii_only:  # 0.1, not 0.10000000149011612
+    if kind == pa.float32() and not spec.legacy:  # 0.1, not 0.10000000149011612
         return pa.array(map(spell, values.to_numpy(zero_copy_only=False)), pa.large_string())
     if is_text(kind) or pa.types.is_integer(kind):
         try:

@@ -14,21 +14,18 @@ from fastcmb.kernels import threads
 
 _PIECE_ROWS = 1 << 18
 
-#: Cells, their parse, and the position there of each row's cell unless each row has its own.
-Piece = tuple[pa.Array, Parsed, pa.Array | None]
 
-
-def _parse(spec: ColumnSpec, cells: pa.Array, is_plain: bool = True) -> Piece:
+def _parse(spec: ColumnSpec, cells: pa.Array) -> tuple[Parsed, pa.Array | None]:
+    """Parse text; also give the position there of each row's cell, unless each has its own."""
     if pa.types.is_dictionary(cells.type):  # an entry that no row uses proves nothing
         used = cells.indices.dictionary_encode()
         entries = storage.as_text(spec, cells.dictionary).take(used.dictionary).fill_null("")
-        cells = pa.DictionaryArray.from_arrays(used.indices, entries)
-    else:
-        cells = storage.as_text(spec, cells)
-        if is_plain and (parsed := conventions.parse_plain(spec, cells)):
-            return cells, parsed, None
-        cells = cells.dictionary_encode()
-    return cells, conventions.parse(spec, cells.dictionary), cells.indices
+        return conventions.parse(spec, entries), used.indices
+    cells = storage.as_text(spec, cells)
+    if parsed := conventions.parse_plain(spec, cells):
+        return parsed, None
+    encoded = cells.dictionary_encode()
+    return conventions.parse(spec, encoded.dictionary), encoded.indices
 
 
 class TextReader:
@@ -59,16 +56,13 @@ class TextReader:
         workers = threads.thread_count(n_jobs) if frame.num_rows > 10_000 else 1
         pieces = threads.run(lambda task: _parse(self._specs[task[0]], task[1]), tasks, workers)
         with self._lock:
-            for (j, _), (_, parsed, _) in zip(tasks, pieces, strict=True):
-                self._check_words(self._specs[j], parsed.words)
+            for (j, _), (parsed, _) in zip(tasks, pieces, strict=True):
+                _check_words(parsed)
                 self._evidence.setdefault(j, Evidence()).add(parsed.evidence)
             used = self._settle(frame.schema)
         chunks: dict[int, list[pa.Array]] = {j: [] for j in texts}
-        for (j, _), (cells, parsed, indices) in zip(tasks, pieces, strict=True):
-            spec = self._specs[j]
-            if indices is None and parsed.evidence.doubt and used[j] != ".":
-                cells, parsed, indices = _parse(spec, cells, is_plain=False)
-            values = storage.as_unit(parsed.values(spec, used.get(j)), spec.unit)
+        for (j, _), (parsed, indices) in zip(tasks, pieces, strict=True):
+            values = storage.as_unit(parsed.values(used.get(j)), parsed.spec.unit)
             chunks[j].append(values if indices is None else values.take(indices))
         columns = list(frame.columns)
         for j, own in chunks.items():
@@ -90,14 +84,13 @@ class TextReader:
                     )
         return dict(self._used)
 
-    @staticmethod
-    def _check_words(spec: ColumnSpec, words: list[str]) -> None:
-        if words:
-            raise ValueError(
-                f"column {spec.name!r} should hold {storage.HOLDS[spec.unit]}, but holds "
-                f"{words[0][:60]!r}. Correct it or, if it means missing, declare it as a missing "
-                "value (--missing)"
-            )
+
+def _check_words(parsed: Parsed) -> None:
+    if parsed.words:
+        raise ValueError(
+            f"column {parsed.spec.name!r} should hold {storage.HOLDS[parsed.spec.unit]}, but holds "
+            f"{parsed.words[0][:60]!r}. Correct it, or declare it as a missing value (--missing)"
+        )
 
 
 def _chunks(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:

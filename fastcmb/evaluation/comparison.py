@@ -209,8 +209,7 @@ def evaluate_saved(
     judge = Judge(truth, list(table.classes), table.classes.index(table.positive), rule)
     started = clock.perf_counter()
     scores = table.score(X, n_jobs=n_jobs)
-    if len(scores) != len(truth):
-        raise ValueError(f"X has {len(scores):,} rows but the length of y is {len(truth):,}")
+    labels.check_length("y", len(truth), len(scores))
     decisions = table.decide(scores).astype(np.uint8)
     seconds = clock.perf_counter() - started
     rows = np.arange(len(truth))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from fastcmb.columns import labels
 from fastcmb.columns.frames import is_a, open_source, selectable
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
@@ -108,11 +109,7 @@ def validate(
 ) -> Result:
     """Run given folds."""
     rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if rows != len(judge.truth):
-        raise ValueError(
-            f"inconsistent numbers of samples: X has {rows:,} rows but the length of y is "
-            f"{len(judge.truth):,}"
-        )
+    labels.check_length("y", len(judge.truth), rows)
     own = can(model, "writes_table")
     if own and not isinstance(X, np.ndarray):
         X = selectable(open_source(X).table())

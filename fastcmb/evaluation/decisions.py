@@ -36,9 +36,7 @@ class Rule:
         for name in ("budget", "cost", "value"):
             check_range(name, getattr(self, name), 0, 1e15, optional=True)
         if self.budget is not None and self.budget > 1 and self.budget % 1:
-            raise ValueError(
-                f"the budget must be a whole number of calls or a share up to 1, not {self.budget}"
-            )
+            raise ValueError(f"the budget must be a whole number or a share, not {self.budget}")
         if (self.cost is None) != (self.value is None):
             raise ValueError("profit needs both a cost per call and a value per sale")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import value_type
-from fastcmb.columns.labels import one_column
+from fastcmb.columns.labels import check_length, one_column
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.statistics.plain import plain_types
 
@@ -126,8 +126,7 @@ class Scheme:
             raise ValueError("give either time or a splitter as cv, not both")
         scheme = cls(cv, None if groups is None else _read_groups(groups), times, seed)
         for name, values in (("groups", scheme.groups), ("time", times)):
-            if values is not None and len(values) != rows:
-                raise ValueError(f"X has {rows:,} rows but the length of {name} is {len(values):,}")
+            check_length(name, rows if values is None else len(values), rows)
         return scheme
 
     def within(self, rows: np.ndarray, count: int) -> "Scheme":
@@ -144,9 +143,7 @@ class Scheme:
             return _from_splits(splits, len(truth))
         count = int(self.cv)
         if len(truth) < count:
-            raise ValueError(
-                f"{count} folds need at least {count} rows, but there are {len(truth)}"
-            )
+            raise ValueError(f"{count} folds need at least {count} rows, not {len(truth)}")
         if self.times is not None:
             periods = _periods(self.times, count + 1)
             splits = [(list(range(k)), k) for k in range(1, int(periods.max()) + 1)]

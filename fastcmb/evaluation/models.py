@@ -22,9 +22,7 @@ def can(model: Any, capability: str) -> bool:
 def model_named(name: str, **settings: Any) -> Any:
     """Make a model with those of the settings that it takes."""
     if name not in MODELS:
-        raise ValueError(
-            f"unknown model {name!r}; choose from {', '.join(MODELS)}, or give a model file"
-        )
+        raise ValueError(f"unknown model {name!r}; choose {', '.join(MODELS)} or a model file")
     module, kind = MODELS[name]
     model = getattr(import_module(f"fastcmb.{module}"), kind)()
     known = model.get_params(deep=False)

@@ -63,7 +63,7 @@ class Refit:
             decisions = known[fitted.table_.decide(scores)]
             if len(classes) == 2:
                 return scores, decisions
-            columns = fitted.by_class(scores)
+            columns = fitted.class_scores(scores)
         else:
             rows = self.take(test)
             predicted = labels.one_column(np.ravel(fitted.predict(rows)), "y")

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, read_csv
 from pyarrow.csv import ReadOptions as ReadCsv
 
-from fastcmb.files.headers import named_columns
-from fastcmb.files.margins import HEAD_ROWS, Margins, find_header
+from fastcmb.files.margins import HEAD_ROWS, Margins, find_header, named_columns
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 from fastcmb.kernels.quotes import follow_quotes

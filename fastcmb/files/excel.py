@@ -8,8 +8,7 @@ import pyarrow as pa
 import python_calamine
 
 from fastcmb.columns.spelling import quote, spell_cell
-from fastcmb.files.headers import named_columns
-from fastcmb.files.margins import HEAD_ROWS, Margins, find_header
+from fastcmb.files.margins import HEAD_ROWS, Margins, find_header, named_columns
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 

@@ -1,4 +1,4 @@
-"""Tell a table's rows from what people put around them: titles, descriptions and footers.
+"""Find a table's header, and tell its rows from titles, descriptions and footers.
 
 Cells are compared by their shape alone, so nothing here knows what a number or a date is.
 """
@@ -6,10 +6,10 @@ Cells are compared by their shape alone, so nothing here knows what a number or 
 import re
 from collections.abc import Callable, Sequence
 
+from fastcmb.columns.frames import locate
 from fastcmb.columns.shapes import shape_of
 from fastcmb.columns.spec import GAPS
 from fastcmb.columns.spelling import key_of, quote
-from fastcmb.files.headers import named_columns
 from fastcmb.files.options import ReadOptions
 
 Row = Sequence[str]
@@ -34,6 +34,24 @@ def _is_empty(row: Row) -> bool:
 
 def _shape(cell: str) -> bytes:
     return re.sub(rb"9+", b"9", shape_of(cell.strip().lstrip("+-").lower()))
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def match_header(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Find each wanted column: by its exact name, else ignoring spaces and letter case."""
+    exact = set(header)
+    taken = set(wanted)
+    loose = {_folded(name): name for name in wanted if name not in exact}
+    names = [name if name in taken else loose.get(_folded(name), name) for name in header]
+    return locate(names, wanted)
+
+
+def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:
+    """Count the wanted columns that a row names."""
+    return len(set(map(_folded, wanted)) & set(map(_folded, row)))
 
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:

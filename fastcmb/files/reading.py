@@ -13,16 +13,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastcmb.columns import storage
 from fastcmb.columns.arrays import value_type
 from fastcmb.columns.spelling import TYPED, quote
-from fastcmb.files import headers
+from fastcmb.columns.storage import separator_of, untyped_field
+from fastcmb.files.margins import match_header, named_columns
 from fastcmb.files.opened import OpenFile
 from fastcmb.files.options import ReadOptions
 from fastcmb.files.paths import COMPRESSIONS, AnyPath, files_of, format_of, partitions_of
 from fastcmb.files.rows import without_fillers, without_totals
 
-Batch = tuple[pa.RecordBatch, pa.RecordBatch]
+Pair = tuple[pa.RecordBatch, pa.RecordBatch]
 
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
@@ -42,6 +42,28 @@ def _decompressed(stream: Any, compression: str | None) -> Any:
     if compression in ("bz2", "xz"):
         return (bz2 if compression == "bz2" else lzma).open(stream)
     return pa.input_stream(stream, COMPRESSIONS[compression]) if compression else stream
+
+
+def _paired(
+    batches: Iterator[pa.RecordBatch],
+    used: Sequence[str],
+    fields: dict[str, pa.Field],
+    keep: Sequence[str],
+    widest: dict[str, pa.DataType],
+) -> Iterator[Pair]:
+    """Split batches into the columns to use, whose untyped ones have ``fields``, and to keep."""
+    for batch in batches:
+        features = batch.select(used)
+        if not fields.keys().isdisjoint(used):
+            schema = pa.schema([fields.get(field.name, field) for field in features.schema])
+            features = pa.record_batch(features.columns, schema)
+        kept = batch.select(keep)
+        for j, name in enumerate(keep):
+            if name in fields and separator_of(fields[name]) == "":  # a sheet marks its numbers
+                kept = kept.set_column(j, name, pa.compute.replace_substring(kept[j], TYPED, ""))
+            elif name in widest:
+                kept = kept.set_column(j, name, kept[j].cast(widest[name]))
+        yield features, kept
 
 
 class DataFile:
@@ -75,12 +97,12 @@ class DataFile:
         with self._naming(self.files[0]):
             self._first = self._open(self.files[0], self.notes.append)
             self.names = [name for name in self._names(self._first, self.files[0]) if name]
-            if self._first.is_headless and not headers.named_columns(self.names, wanted):
+            if self._first.is_headless and not named_columns(self.names, wanted):
                 raise ValueError(
                     f"it has no header: its first row, {quote(self.names, 5)}, is like the others; "
                     "name the columns with --columns"
                 )
-            headers.match(self.names, wanted)
+            match_header(self.names, wanted)
         if unnamed := self._first.names.count(""):
             self.notes.append(f"skipped {unnamed} columns without a name")
         self.untyped = self._first.separator is not None
@@ -89,9 +111,9 @@ class DataFile:
     def resolve(self, names: Sequence[str], once: bool = True) -> list[str]:
         """Return the file's own spelling of each name; with ``once``, it must be there once."""
         header = self.names if once else list(dict.fromkeys(self.names))
-        return [header[i] for i in headers.match(header, names)]
+        return [header[i] for i in match_header(header, names)]
 
-    def parts(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Iterator[Batch]]:
+    def parts(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Iterator[Pair]]:
         """Yield runs of batches that different threads can read: files, and their row groups.
 
         A batch is the columns to use and, beside them, the columns to keep as they are.
@@ -103,16 +125,18 @@ class DataFile:
                 opened = self._first if is_first else self._open(file, self.notes.append)
                 names = self._names(opened, file)
                 wanted = [*keep, *used]
-                found = headers.match(names, keep) + headers.match(names, used)
+                found = match_header(names, keep) + match_header(names, used)
             positions = dict(zip(wanted, found, strict=True))
             stored = {name: at for name, at in positions.items() if at < len(opened.names)}
             folders = partitions_of(file, self._path)
             constants = {key: folders[names[positions[key]]] for key in wanted if key not in stored}
+            untyped = constants if opened.separator is None else wanted
+            fields = {name: untyped_field(name, opened.separator or "") for name in untyped}
             for batches in opened.parts(list(stored.values())):
                 columns = self._columns(opened, file, batches, stored, constants)
-                yield self._paired(opened, columns, constants, used, keep, widest)
+                yield _paired(columns, used, fields, keep, widest)
 
-    def batches(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Pair]:
         """Yield the batches of all the `parts`."""
         for part in self.parts(used, keep):
             yield from part
@@ -123,7 +147,7 @@ class DataFile:
         for file in self.files if keep and len(self.files) > 1 and not self.untyped else ():
             with self._naming(file):
                 opened = self._open(file, lambda _: None)
-                positions = headers.match(self._names(opened, file), keep)
+                positions = match_header(self._names(opened, file), keep)
                 for name, at in zip(keep, positions, strict=True):
                     if opened.separator is None and at < len(opened.names):
                         kinds[name].add(value_type(opened.schema.types[at]))
@@ -174,31 +198,6 @@ class DataFile:
             return self._open(file, lambda _: None).batches([])
 
         return without_totals(filled(), None if _is_pipe(file) else again, self.notes.append)
-
-    @staticmethod
-    def _paired(
-        opened: OpenFile,
-        batches: Iterator[pa.RecordBatch],
-        constants: dict[str, str | None],
-        used: Sequence[str],
-        keep: Sequence[str],
-        widest: dict[str, pa.DataType],
-    ) -> Iterator[Batch]:
-        loose = [name for name in used if opened.separator is not None or name in constants]
-        fields = {name: storage.untyped_field(name, opened.separator or "") for name in loose}
-        for batch in batches:
-            features = batch.select(used)
-            if fields:
-                schema = pa.schema([fields.get(field.name, field) for field in features.schema])
-                features = pa.record_batch(features.columns, schema)
-            kept = batch.select(keep)
-            for j, name in enumerate(keep):
-                if opened.separator == "":
-                    unmarked = pa.compute.replace_substring(kept[j], TYPED, "")
-                    kept = kept.set_column(j, name, unmarked)
-                elif name in widest:
-                    kept = kept.set_column(j, name, kept[j].cast(widest[name]))
-            yield features, kept
 
     def _names(self, opened: OpenFile, file: str) -> list[str]:
         partitions = partitions_of(file, self._path)

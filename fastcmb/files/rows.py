@@ -13,7 +13,7 @@ from fastcmb.columns.shapes import bytes_of
 from fastcmb.columns.spelling import quote
 
 _BLANKS = {"", "-"}
-_TOTAL = re.compile(r"(?i)tota+l|\bsum|gesamt|somme|toplam|razem|итог|всего|合计|合計|总计")
+_TOTAL = re.compile(r"(?i)\b((sub)?tota+le?s?|sum(s|a|me)?|gesamt\w*|somme|итого?)\b|[合总][计計]")
 _STATISTIC = re.compile(r"(?i)(average|avg|mean|median|count|min(imum)?|max(imum)?):?")
 _MOST_TOTALS = 6
 

@@ -17,7 +17,7 @@ from fastcmb.columns.spelling import quote
 from fastcmb.evaluation.cross_validation import cross_validate
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.leaks import CHECKED_ROWS, Leaks, find_identifiers, find_suspects
-from fastcmb.evaluation.models import model_named
+from fastcmb.evaluation.models import MODELS, can, model_named
 from fastcmb.files.options import ReadOptions
 from fastcmb.jobs.loading import TrainingFile
 from fastcmb.kernels import sample
@@ -98,7 +98,7 @@ def fit_file(
     **settings
         Arguments of the model, such as ``positive`` or ``missing_values``.
     """
-    if model not in ("scorecard", "cmb"):
+    if model not in MODELS or not can(model_named(model), "writes_table"):
         raise ValueError(f"only scorecard and cmb write a table, not {model!r}")
     known = model_named(model).get_params()
     if unknown := [key for key in settings if key not in known and settings[key] is not None]:
@@ -110,35 +110,25 @@ def fit_file(
         )
     file = TrainingFile(data, target, ignore, options, settings, needed=[weight] if weight else [])
     weight = weight and file.data.resolve([weight])[0]
-    with contextlib.closing(file.batches(weight)) as batches:
-        return _fit(file, batches, model_named(model, **file.settings), weight, rule, progress)
-
-
-def _fit(
-    file: TrainingFile,
-    batches: Iterator[pa.RecordBatch],
-    estimator: Any,
-    weight: str | None,
-    rule: Rule | None,
-    progress: Progress | None,
-) -> Fitted:
+    estimator = model_named(model, **file.settings)
     declared = FeatureOptions.of(estimator, file.names)
     names = [name for name in file.names if name != weight]
     size = min(CHECKED_ROWS, max(_CHECKED_CELLS // (len(file.names) + 1), 10_000))
-    head = []
-    for batch in batches:
-        head.append(batch)
-        if sum(map(len, head)) >= size:
-            break
-    # Text is judged by the fit itself, which sees every row.
-    first = plain_types(join(head).slice(0, size).select(names), declared)[0]
-    identifiers = find_identifiers(first, declared.names)
-    if isinstance(estimator.missing_values, dict):
-        for name in (weight, *identifiers):
-            estimator.missing_values.pop(name, None)
     watched = _Sample(size)
-    stream = (batch.drop_columns(list(identifiers)) for batch in itertools.chain(head, batches))
-    table = estimator.fit(watched.watch(stream, progress), file.target, weight).table_
+    with contextlib.closing(file.batches(weight)) as batches:
+        head = []
+        for batch in batches:
+            head.append(batch)
+            if sum(map(len, head)) >= size:
+                break
+        # Text is judged by the fit itself, which sees every row.
+        first = plain_types(join(head).slice(0, size).select(names), declared)[0]
+        identifiers = find_identifiers(first, declared.names)
+        if isinstance(estimator.missing_values, dict):
+            for name in (weight, *identifiers):
+                estimator.missing_values.pop(name, None)
+        stream = (batch.drop_columns(list(identifiers)) for batch in itertools.chain(head, batches))
+        table = estimator.fit(watched.watch(stream, progress), file.target, weight).table_
     rows = watched.table()
     used = table.columns if rule else table.feature_names
     features = typed_as(rows.select(used), estimator.specs_)

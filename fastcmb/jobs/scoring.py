@@ -62,7 +62,7 @@ def open_for(
     options = options or ReadOptions()
     data = DataFile(path, [*table.feature_names, *also], options)
     words = listed(missing_values)
-    if data.untyped and any(spec.ascii_only for spec in table.binner.specs):
+    if data.untyped and any(spec.legacy for spec in table.binner.specs):
         words += _FILE_GAPS
     conventions = {"decimal": options.decimal, "date_format": options.date_format}
     return table.read_as(**conventions, missing_values=words), data

@@ -7,7 +7,7 @@ from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, Vector, broadcast, load, store, where
 from fastcmb.kernels.layout import FEATURE, binning_rule
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Record, copy_bytes, layout, pointer, record
+from fastcmb.kernels.memory import Record, copy_into, layout, pointer, record
 from fastcmb.kernels.numbers import numbers_at, open_numbers
 
 #: Where the `FEATURE` records and their numbers are, and the step `search_cuts` if one has cuts.
@@ -76,5 +76,4 @@ def value_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) 
                 block = open_numbers(cursor, j)
                 for i in range(0, cursor.count, LANES):
                     store(values, i, numbers_at(block, cursor.bits, i))
-            target = out[j, first_row + cursor.done :].ctypes.data
-            copy_bytes(target, cursor.weights, 8 * cursor.count)
+            copy_into(out[j], first_row + cursor.done, cursor.weights, cursor.count)

@@ -13,7 +13,7 @@ from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Pointer, Record, pointer, record, reserve
 from fastcmb.kernels.numbers import fetch_ahead, open_block
 from fastcmb.kernels.stored import UINT64
-from fastcmb.kernels.texts import locate
+from fastcmb.kernels.texts import find_texts
 from fastcmb.kernels.vocabulary import VOCABULARY, code_of
 
 _INTEGER_SLOTS = 4096
@@ -86,7 +86,7 @@ def _is_new_dictionary(cursor: Record, reader: Record, entries: Record) -> bool:
 
 @inner
 def _code_entries(cursor: Record, reader: Record, entries: Record, first: int, count: int) -> None:
-    locate(cursor, entries, first, count)
+    find_texts(cursor, entries, first, count)
     starts = pointer(cursor.starts, np.int64)
     lengths = pointer(cursor.lengths, np.int64)
     for i in range(count):

@@ -95,18 +95,15 @@ def _define(function: Any, integer: str, floating: str = "") -> None:
     @lower_builtin(function, VectorType, types.Any)
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.args[0]
-        operands = (
-            args[0],
-            splat(Site(context, builder, signature), args[1], signature.args[1], kind),
-        )
+        right = splat(Site(context, builder, signature), args[1], signature.args[1], kind)
         is_float = isinstance(kind.dtype, types.Float)
         if not compares:
-            return getattr(builder, floating if is_float else integer)(*operands)
+            return getattr(builder, floating if is_float else integer)(args[0], right)
         if is_float:
             compare = builder.fcmp_unordered if integer == "!=" else builder.fcmp_ordered
         else:
             compare = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
-        return compare(integer, *operands)
+        return compare(integer, args[0], right)
 
 
 for _operator in (

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.types import int64
 
-from fastcmb.kernels.jit import Site, inner, primitive
+from fastcmb.kernels.jit import Site, inline, inner, primitive
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any
@@ -134,6 +134,14 @@ def call(site: Site, function: Any, first: Any, second: Any) -> Any:
     """Call the C function ``int (*)(void *, void *)`` at an address."""
     kind = ir.FunctionType(site.result, [first.type, second.type])
     return site.builder.call(site.builder.inttoptr(function, kind.as_pointer()), [first, second])
+
+
+@inline
+def copy_into(row: np.ndarray, first: int, source: int, count: int) -> None:
+    """Copy items from an address to a contiguous row, from a position on."""
+    if first + count > len(row):
+        raise IndexError("the output is too short")
+    copy_bytes(row.ctypes.data + first * row.itemsize, source, count * row.itemsize)
 
 
 @inner

@@ -10,7 +10,7 @@ from fastcmb.kernels.layout import AXIS, FEATURE, TERM
 from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Record, fill_bytes, pointer, prefetch, record, smaller
 from fastcmb.kernels.numbers import numbers_at, open_numbers
-from fastcmb.kernels.terms import TABLE, cells_of
+from fastcmb.kernels.terms import TABLE, read_cells
 
 _load_eight = loader(8)
 
@@ -137,7 +137,7 @@ def score_rows(
                     j = record(table.axes, AXIS, term.first_axis).feature
                     gaps[j, 0] += missing - (-cursor.count % LANES)
                 continue
-            run_step(table.add_points, cursor, table, t, cells_of(cursor, table, t))
+            run_step(table.add_points, cursor, table, t, read_cells(cursor, table, t))
             if len(gaps):
                 _count_gaps(cursor, table, term, gaps)
         first = (first_row + cursor.done) * table.outputs

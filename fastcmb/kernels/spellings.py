@@ -12,7 +12,7 @@ from fastcmb.kernels.jit import inline, inner, step
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE, as_type, broadcast, count, load, store, where
 from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Pointer, Record, offset_by, pointer, record, smaller
-from fastcmb.kernels.texts import fetch_places, load_words, locate
+from fastcmb.kernels.texts import fetch_places, find_texts, load_words
 from fastcmb.kernels.vocabulary import GOLDEN, VOCABULARY, code_of
 
 _MOST_WORDS = 16  # of eight bytes; longer texts are not remembered
@@ -115,7 +115,7 @@ def read_texts(cursor: Record, index: int, out_at: int, _unused: int) -> int:
     column = record(cursor.columns, COLUMN, 2 * index)
     reader = record(cursor.readers, READER, index)
     rows = cursor.count
-    extent = locate(cursor, column, cursor.start, rows)
+    extent = find_texts(cursor, column, cursor.start, rows)
     starts = pointer(cursor.starts, np.int64)
     lengths = pointer(cursor.lengths, np.int64)
     out = pointer(out_at, np.int32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcmb.kernels import lanes
+from fastcmb.kernels import lanes, memory
 from fastcmb.kernels.cursor import CURSOR, READER, next_block, open_cursor, read_column
 from fastcmb.kernels.jit import inline, inner, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, broadcast, count, load, store, where
@@ -225,5 +225,5 @@ def code_rows(cursor_at: int, out: np.ndarray) -> int:
         for i in range(0, cursor.count, LANES):
             gaps += count(load(codes, i) == 0)
             store(codes, i, load(codes, i) - 1)
-        copy_bytes(out.ctypes.data + 4 * cursor.done, cursor.codes, 4 * cursor.count)
+        memory.copy_into(out, cursor.done, cursor.codes, cursor.count)
     return gaps

@@ -8,7 +8,7 @@ from fastcmb.kernels.jit import inline, kernel, run_step, step
 from fastcmb.kernels.lanes import LANES, Vector, load, store, where
 from fastcmb.kernels.layout import AXIS, TERM
 from fastcmb.kernels.lookups import lookup
-from fastcmb.kernels.memory import Pointer, Record, copy_bytes, fill_bytes, layout, pointer, record
+from fastcmb.kernels.memory import Pointer, Record, copy_into, fill_bytes, layout, pointer, record
 
 #: Where a table's arrays are, and the steps that its terms need; those that none needs are 0.
 #: A cursor's ``slots`` has an int32 `ROW` for each of ``n_slots``, and then the kernel's own.
@@ -39,7 +39,7 @@ def add_offsets(cursor: Record, table: Record, index: int, out: int) -> int:
 
 
 @inline
-def cells_of(cursor: Record, table: Record, index: int) -> int:
+def read_cells(cursor: Record, table: Record, index: int) -> int:
     """Read the bins that no earlier term has; return the address of the term's int32 cells."""
     term = record(table.terms, TERM, index)
     for a in range(term.first_axis, term.first_axis + term.n_axes):
@@ -62,12 +62,11 @@ def explain_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int)
     while next_block(cursor):
         for t in range(table.n_terms):
             term = record(table.terms, TERM, t)
-            cells = pointer(cells_of(cursor, table, t), np.int32)
+            cells = pointer(read_cells(cursor, table, t), np.int32)
             values = pointer(table.values + 8 * term.start, np.float64)
             for i in range(0, cursor.count, LANES):
                 store(found, i, lookup(values, load(cells, i), term.n_cells))
-            target = out[t, first_row + cursor.done :].ctypes.data
-            copy_bytes(target, cursor.weights, 8 * cursor.count)
+            copy_into(out[t], first_row + cursor.done, cursor.weights, cursor.count)
 
 
 @inline
@@ -88,11 +87,10 @@ def rank_rows(cursor_at: int, table_at: int, out: np.ndarray, first_row: int) ->
         fill_bytes(best, 0, 4 * ROW * len(out))
         for t in range(table.n_terms):
             term = record(table.terms, TERM, t)
-            cells = pointer(cells_of(cursor, table, t), np.int32)
+            cells = pointer(read_cells(cursor, table, t), np.int32)
             values = pointer(table.values + 4 * term.start, np.int32)
             for i in range(0, cursor.count, LANES):
                 ranks = lookup(values, load(cells, i), term.n_cells)
                 _keep_largest(pointer(best, np.int32), len(out), i, ranks)
         for place in range(len(out)):
-            target = out[place, first_row + cursor.done :].ctypes.data
-            copy_bytes(target, best + 4 * ROW * place, 4 * cursor.count)
+            copy_into(out[place], first_row + cursor.done, best + 4 * ROW * place, cursor.count)

@@ -26,7 +26,7 @@ def _loadable(cursor: Record, address: int, rows: int, size: int, extra: int) ->
 
 
 @inner
-def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, int]:
+def find_texts(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, int]:
     """Fill in each text's address and length, with a blank for a null.
 
     Returns the extent of the buffer that holds the short texts.
@@ -73,7 +73,7 @@ def locate(cursor: Record, column: Record, start: int, rows: int) -> tuple[int, 
 
 @inline
 def fetch_places(cursor: Record, column: Record, i: int) -> None:
-    """Start on the offsets or views of the next block; `locate` is too brief to hide the wait."""
+    """Start on the next block's offsets or views; `find_texts` is too brief to hide the wait."""
     size = 16 if column.stored == STRING_VIEW else 8 if column.stored == LARGE_STRING else 4
     ahead = column.data + size * (column.offset + cursor.start + BLOCK + i)
     for line in range(0, LANES * size, 64):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -27,6 +27,15 @@ def _cores() -> int:
     import joblib  # slow to import, and small batches never ask
 
     return int(joblib.cpu_count())
+
+
+class Shared(functools.cached_property[Any]):
+    """A cached property that gives racing threads one value, so that its address may be kept."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 def check_n_jobs(n_jobs: int | None) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -161,11 +162,11 @@ class Vocabularies:
         return entries
 
     def fix(
-        self, column: int, codes: Mapping[str, int], unseen: int, ignore_case: bool, **respell: int
+        self, column: int, codes: Mapping[str, int], unseen: int, ignore_case: bool, respell: Any
     ) -> None:
         """Make a new table map keys to codes; the key ``""`` gives the code for missing.
 
-        ``respell`` holds the fields for a second look at text that is not a key.
+        ``respell`` is None, or the step for a second look at other text and its two arrays.
         """
         address = self.addresses[column]
         fields = self._records[(address - self._owned.address) // _SIZE]
@@ -176,8 +177,12 @@ class Vocabularies:
         fields["codes"] = address_of(self._held[-1])
         fields["missing"] = codes[""]
         fields["unseen"] = unseen
-        for name, value in {"on_miss": 0, **respell}.items():
-            fields[name] = value
+        fields["on_miss"] = 0
+        if respell:
+            fields["on_miss"], ends, text = respell
+            fields["fold_ends"] = address_of(ends)
+            fields["fold_text"] = address_of(text)
+            self._held += [ends, text]
 
     def sizes(self) -> list[int]:
         """Count each column's entries, without the blank."""

@@ -19,7 +19,7 @@ from fastcmb.statistics.inference import Findings
 from fastcmb.statistics.profile import profile_of
 from fastcmb.statistics.summary import Summary, combine
 from fastcmb.statistics.survey import feature_names
-from fastcmb.table.parts import Term, on_grid
+from fastcmb.table.parts import Term
 from fastcmb.table.vote_table import VoteTable
 
 Estimator = TypeVar("Estimator")
@@ -91,15 +91,6 @@ class TableInput(_FeatureArguments):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _check_width(self, X: Any) -> Any:
-        """Refuse a matrix of the wrong width in scikit-learn's words; tables go by name."""
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return X
-
 
 def with_threads(model: Any, count: int) -> Any:
     """Clone any estimator, held to ``count`` threads."""
@@ -167,13 +158,17 @@ class TableClassifier(ClassifierMixin, TableInput):
         check_range("threshold", self.threshold, 0, 1, optional=True)
         return labels.positive_index(summary.labels, summary.masses, self.positive)
 
-    def _refuse_strays(self, summary: Summary) -> None:
+    def _refuse_strays(self, summary: Summary, is_final: bool = True) -> None:
         """Never fit a class of one row silently: it is usually a note or a typing slip."""
         strays = [summary.labels[k] for k in np.flatnonzero(summary.counts == 1)]
         if not strays or len(summary.labels) < 2:
             return
         problem = f"the class {strays[0]!r} has just one row"
-        if self.positive is None and summary.rows >= _ROWS_A_CLASS * len(summary.labels):
+        if (
+            is_final
+            and self.positive is None
+            and summary.rows >= _ROWS_A_CLASS * len(summary.labels)
+        ):
             raise ValueError(
                 f"{problem}; remove that row if it is no customer's, or name the positive class "
                 "to fit it anyway"
@@ -188,7 +183,7 @@ class TableClassifier(ClassifierMixin, TableInput):
         terms: Sequence[Term],
         base: np.ndarray,
         y: Any,
-        lift: np.ndarray | None = None,
+        reweighting: np.ndarray | None = None,
     ) -> None:
         """Complete a learner's features and terms with their profile, as ``table_``."""
         by_name = {column.spec.name: column for column in findings.columns}
@@ -199,8 +194,9 @@ class TableClassifier(ClassifierMixin, TableInput):
         positive = self._positive_of(summary)
         profile = None
         if summary.samples:
-            table = features, terms, on_grid(base), self._link == "logistic"
-            profile = profile_of(summary, columns, *table, positive, lift)
+            profile = profile_of(
+                summary, columns, features, terms, base, self._link, positive, reweighting
+            )
         self.table_ = VoteTable(
             classes=tuple(summary.labels),
             positive=summary.labels[positive],
@@ -222,14 +218,14 @@ class TableClassifier(ClassifierMixin, TableInput):
     def _score(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         device = getattr(self, "device", "cpu")
-        scores = self.table_.score(self._check_width(X), device=device, n_jobs=self.n_jobs)
+        scores = self.table_.score(X, device=device, n_jobs=self.n_jobs)
         return scores if isinstance(scores, np.ndarray) else scores.copy_to_host()
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's score for each class, in the order of ``classes_``."""
-        return self.by_class(self._score(X))
+        return self.class_scores(self._score(X))
 
-    def by_class(self, scores: np.ndarray) -> np.ndarray:
+    def class_scores(self, scores: np.ndarray) -> np.ndarray:
         """Spread the table's scores over a column for each class."""
         if scores.ndim == 2:
             return scores

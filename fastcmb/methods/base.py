@@ -15,7 +15,7 @@ from fastcmb.columns.options import FeatureOptions
 from fastcmb.learners.base import TableInput, by_class, estimator
 from fastcmb.methods.preparation import Preparation
 from fastcmb.statistics.inference import infer
-from fastcmb.statistics.survey import batches_of, survey
+from fastcmb.statistics.survey import batches_of, columns_of, labels_of, survey
 
 
 @estimator
@@ -41,12 +41,8 @@ class Prepared(_Seeded):
         self.left_out_ = findings.left_out
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
-        positions = {name: j for j, name in enumerate(names)}
-        kept = [positions[name] for name in self.preparation_.names]
-        frames = [batch.frame.select(kept) for batch in batches]
-        coder = labels.LabelCoder()
-        truth = np.concatenate([coder.positions(batch.labels, summary.labels) for batch in batches])
-        return frames, truth.astype(np.intp)
+        truth = labels_of(batches, summary.labels).astype(np.intp)
+        return columns_of(batches, self.preparation_.names), truth
 
     def _values(self, *frames: Frame) -> np.ndarray:
         return self.preparation_.values(frames, self.n_jobs)
@@ -77,7 +73,7 @@ class PreparedClassifier(ClassifierMixin, Prepared):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
-        blocks = self.preparation_.blocks(self._check_width(X), self._block_width)
+        blocks = self.preparation_.blocks(X, self._block_width)
         nothing = np.empty((0, len(self.classes_)))
         return np.concatenate([nothing, *map(self._probabilities, blocks)])
 

@@ -32,10 +32,9 @@ class Preparation:
         self.names = self._binner.names
         self.columns = self._binner.columns
         self._ordinal = {j: len(c.weights) for j, c in enumerate(columns) if c.spec.kind == ORDINAL}
-        self.numbers = [
-            j for j, c in enumerate(columns) if not len(c.weights) or j in self._ordinal
-        ]
-        self.categories = sorted(set(range(len(columns))) - set(self.numbers))
+        coded = {j for j, column in enumerate(columns) if len(column.weights)}
+        self.categories = sorted(coded - set(self._ordinal))
+        self.numbers = sorted(set(range(len(columns))) - set(self.categories))
         self.means = np.zeros(len(self.numbers))
         self.deviations = np.zeros(len(self.numbers))
         self._flagged = []

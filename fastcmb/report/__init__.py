@@ -1,1 +1,3 @@
 """Plots, and the HTML report that holds them."""
+
+from fastcmb.report import plots as plots

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from fastcmb.columns import spelling
 from fastcmb.columns.spec import NOMINAL, ORDINAL, ColumnSpec
-from fastcmb.columns.spelling import ERRORS, GAP_WORDS, SAME_TRUTH, TYPED, keys_of, number_in, quote
+from fastcmb.columns.spelling import ERRORS, GAP_WORDS, TYPED, keys_of, number_in, quote
 
-_TRUTHS = {*SAME_TRUTH, *SAME_TRUTH.values()}
+_TRUTHS = dict.fromkeys(("yes", "y", "true"), "yes") | dict.fromkeys(("no", "n", "false"), "no")
 _BLANKS = frozenset(("", *ERRORS))
 _GAPS = frozenset(GAP_WORDS)
 
@@ -38,9 +38,9 @@ def categories_of(
     places[order] = np.arange(len(order))
     keys = keys_of(words, spec.exact)
     totals = weights.sum(1)
-    is_truths = len(keys) <= 20 and _TRUTHS.issuperset(map(str.lower, keys))
-    if is_truths and len(set(keys)) > 2 and not levels:
-        keys = [SAME_TRUTH.get(key.lower(), key.lower()) for key in keys]
+    is_truths = len(keys) <= 20 and all(key in _TRUTHS for key in keys)
+    if is_truths and len(set(keys)) > 2 and not levels and not spec.exact:
+        keys = [_TRUTHS[key] for key in keys]
     gaps = _gaps(spec, keys, totals, mass, {spec.key_of(level) for level in levels})
     is_tidy = keys is words or (
         keys == list(map(str.lower, words)) and all(map(str.__lt__, keys, keys[1:]))
@@ -50,7 +50,7 @@ def categories_of(
     ranked = sorted(zip(-totals, map(str.strip, words), keys, strict=True), reverse=True)
     commonest = {key: word.removesuffix(TYPED) for _, word, key in ranked if key not in gaps}
     if levels:
-        words = [level.strip() for level in levels if spec.key_of(level) not in gaps]
+        words = [level.strip(" " + TYPED) for level in levels if spec.key_of(level) not in gaps]
         positions = _levels(spec, words, commonest)
     else:
         positions = {key: i for i, key in enumerate(sorted(commonest))}

@@ -131,13 +131,13 @@ def _read_numbers(
             reasons[j] = found
         elif found:
             parsed[j] = found
-    evidence = [(found.spec, found.parsed.evidence) for found in parsed.values()]
+    evidence = [(found.spec, found.evidence) for found in parsed.values()]
     evidence += [(own, Evidence({own.convention: ""})) for own in summary.specs if own.convention]
     telling = list({(spec.unit, *own.proofs): (spec, own) for spec, own in evidence}.values())
     specs = {}
     for j, found in parsed.items():
         spec, values = found.settled(telling, summary.separators.get(j))
-        specs[j] = dataclasses.replace(spec, missing=(*spec.missing, *found.words))
+        specs[j] = dataclasses.replace(spec, missing=(*spec.missing, *found.strays))
         summary.add_numbers(j, values)
     return specs, reasons
 
@@ -153,7 +153,7 @@ def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Wr
         found = written.parse(spec, cells, spec.unit)
         is_mixed = not found.has_few_words(MOST_CATEGORIES) or found.is_code().any()
         if is_mixed and not is_declared and not spec.unit:
-            examples = quote(found.words or cells[:3].to_pylist(), 3)
+            examples = quote(found.strays or cells[:3].to_pylist(), 3)
             return f"numbers mixed with text such as {examples}"
     else:
         is_typed = j not in summary.separators
@@ -163,16 +163,16 @@ def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Wr
         if not is_declared and (not first or (is_named_as_code(spec.name) and not first.spec.unit)):
             return None
         found = first or written.parse(spec, cells, None)
-        if found.spec.unit and len(found.parsed.readings) > 1:
+        if found.spec.unit and len(found.readings) > 1:
             spec = dataclasses.replace(spec, last_year=written.last_year(spec, cells))
             found = written.parse(spec, cells, TIMESTAMP)
-    if found.spec.unit and (wrong := list(filter(written.has_digit, found.words))):
+    if found.spec.unit and (wrong := list(filter(written.has_digit, found.strays))):
         raise ValueError(
             f"column {spec.name!r} holds dates, but {quote(wrong, 1)} does not read as one; give "
             "the spelling with --date-format, list the value with --missing, or declare it nominal"
         )
-    if len(found.words) > MOST_WORDS:
-        examples = quote(found.words, 3)
+    if len(found.strays) > MOST_WORDS:
+        examples = quote(found.strays, 3)
         raise ValueError(f"column {spec.name!r} mixes numbers with text such as {examples}")
     return found
 

@@ -36,14 +36,14 @@ def profile_of(
     features: Sequence[Feature],
     terms: Sequence[Term],
     base: np.ndarray,
-    logistic: bool,
+    link: str,
     positive: int,
-    lift: np.ndarray | None,
+    reweighting: np.ndarray | None,
 ) -> Profile:
-    """Measure a table on the summary's sample, with each class's weight multiplied by ``lift``."""
+    """Measure a table on the summary's sample, with a factor on each class's weight."""
     (sample,) = summary.samples
     classes = sample.groups.astype(np.uint8)
-    weights = sample.weights if lift is None else sample.weights * lift[classes]
+    weights = sample.weights if reweighting is None else sample.weights * reweighting[classes]
     sums = in_steps(base)[:, None].repeat(len(classes), 1)
 
     def weigh(cells: np.ndarray, size: int, points: np.ndarray | None = None) -> np.ndarray:
@@ -65,7 +65,7 @@ def profile_of(
             cells = np.add.reduce([own.take(bins[j]) for j, own in term.offsets], 0, np.uint32)
             found = weigh(cells, term.points[..., 0].size, term.points)
             by_term.append(found.reshape(*term.points.shape[:-1], -1))
-    scores = scores_of(sums.T, logistic)[:, positive if len(base) > 1 else 0]
+    scores = scores_of(sums.T, link == "logistic")[:, positive if len(base) > 1 else 0]
     ranks = np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
     mass = summary.masses.sum()

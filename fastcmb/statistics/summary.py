@@ -206,7 +206,7 @@ def _fold(summary: Summary, j: int, cells: pa.Array) -> tuple[ColumnSpec, np.nda
         attempts = [written.parse(spec, cells, spec.unit)]
     for found in attempts:
         if (is_folded := found.is_read & ~found.is_code()).mean() > 0.5:
-            others = _evidence(summary) if found.parsed.evidence.doubt else ()
+            others = _evidence(summary) if found.evidence.doubt else ()
             spec, values = found.settled(others, summary.separators.get(j))
             summary.add_numbers(j, np.where(is_folded, values, np.nan))
             year = dates.latest_year() if spec.unit else None
@@ -218,4 +218,4 @@ def _evidence(summary: Summary) -> Iterator[tuple[ColumnSpec, Evidence]]:
     for j, at in summary.texts():
         for found in written.attempts(summary.specs[j], summary.spellings[at]):
             if found.is_likely(summary.weights[at].sum(1), j not in summary.separators):
-                yield found.spec, found.parsed.evidence
+                yield found.spec, found.evidence

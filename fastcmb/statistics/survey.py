@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import decoded
-from fastcmb.columns.frames import Frame, Source, filter_rows, rows_of
-from fastcmb.columns.labels import LabelCoder, one_column, read_weights
+from fastcmb.columns.frames import Frame, Source, filter_rows, locate, rows_of
+from fastcmb.columns.labels import LabelCoder, check_length, one_column, read_weights
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
 from fastcmb.columns.shapes import strings_from
@@ -45,30 +45,36 @@ def feature_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
 def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any) -> Iterator[Batch]:
     """Pair frames with labels and weights, each given as a column's name or as its values."""
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
-    inside = [value for value in given.values() if isinstance(value, str)]
-    outside = {role: one_column(v, role) for role, v in given.items() if not isinstance(v, str)}
+    inside = {role: value for role, value in given.items() if isinstance(value, str)}
+    outside = {role: one_column(v, role) for role, v in given.items() if role not in inside}
 
-    def check(rows: int, final: bool) -> None:
+    def check(rows: int, is_final: bool) -> None:
         for role, column in outside.items():
-            if len(column) < rows or (final and len(column) > rows):
-                raise ValueError(
-                    f"inconsistent numbers of samples: X has {'' if final else 'at least '}"
-                    f"{rows:,} rows but the length of {role} is {len(column):,}"
-                )
+            check_length(role, len(column) if is_final else min(len(column), rows), rows)
 
     check(source.rows or 0, source.rows is not None)
     done = 0
-    for frame in source.frames([*names, *inside]):
+    for frame in source.frames([*names, *inside.values()]):
         check(done + frame.num_rows, False)
-        columns = [
-            outside[role].slice(done, frame.num_rows)
-            if role in outside
-            else decoded(frame.column(len(names) + inside.index(value)))
-            for role, value in given.items()
-        ]
-        yield Batch(frame.select(range(len(names))) if inside else frame, *columns)
+        columns = {role: own.slice(done, frame.num_rows) for role, own in outside.items()}
+        for j, role in enumerate(inside, len(names)):
+            columns[role] = decoded(frame.column(j))
+        features = frame.select(range(len(names))) if inside else frame
+        yield Batch(features, columns["y"], columns.get("sample_weight"))
         done += frame.num_rows
     check(done, True)
+
+
+def columns_of(batches: Sequence[Batch], names: Sequence[str]) -> list[Frame]:
+    """Return each batch's frame, with just these columns."""
+    positions = locate(batches[0].frame.schema.names, names)
+    return [batch.frame.select(positions) for batch in batches]
+
+
+def labels_of(batches: Sequence[Batch], classes: Sequence[Any]) -> np.ndarray:
+    """Return each row's position among the classes."""
+    coder = LabelCoder()
+    return np.concatenate([coder.positions(batch.labels, classes) for batch in batches])
 
 
 class Schema:
@@ -116,10 +122,10 @@ class _Tally:
         numbers = np.empty((len(self._numeric), len(picks)))
         codes = np.empty((len(self._coded), len(picks)), np.int32)
         masses = np.zeros(len(self.labels))
+        inputs = self._tallies, read_only(groups), read_only(weights), picks
+        outputs = masses, self._moments, numbers, codes
         held = self.schema.columns.storage_of(frame)
-        given = self._tallies, read_only(groups), read_only(weights), picks
-        filled = masses, self._moments, numbers, codes
-        self._scanner.run(tally.tally_rows, frame, held, task.epoch, *given, *filled)
+        self._scanner.run(tally.tally_rows, frame, held, task.epoch, *inputs, *outputs)
         self._masses += masses
         self._counts += np.bincount(groups, minlength=len(masses)) if len(weights) else masses
         own = weights[picks] if len(weights) else np.ones(len(picks))

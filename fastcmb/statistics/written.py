@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,27 +22,23 @@ _YEAR = 365.2425 * 86_400e6
 _DIGIT = re.compile(rb"\d")
 
 
-class Written(NamedTuple):
-    """A column's distinct spellings, parsed as its spec says."""
-
-    spec: ColumnSpec
-    cells: pa.Array
-    parsed: Parsed
+class Written(Parsed):
+    """A training column's distinct spellings, parsed as its spec says."""
 
     @property
     def is_read(self) -> np.ndarray:
         """Mark the cells that have a reading."""
-        return ~np.isnan(np.fmax.reduce(self.parsed.readings))
+        return ~np.isnan(np.fmax.reduce(self.readings))
 
     @property
-    def words(self) -> list[str]:
+    def strays(self) -> list[str]:
         """The words among the numbers, each in one spelling."""
-        spellings = sorted(self.parsed.words, reverse=True)
+        spellings = sorted(self.words, reverse=True)
         return sorted({key_of(word): word.strip() for word in spellings}.values())
 
     def is_code(self) -> np.ndarray:
         """Mark the numbers that are surely labels."""
-        first = self.parsed.readings[0]
+        first = self.readings[0]
         marks = (first == np.floor(first)) & (self.spec.unit is None)
         if marks.any():
             marks[marks] = numerals.matches(self.cells.filter(marks), numerals.CODE)
@@ -51,7 +46,7 @@ class Written(NamedTuple):
 
     def has_few_words(self, n_numbers: int) -> bool:
         """Say whether the words are strays. Many with digits are numbers in an unknown form."""
-        words = self.words
+        words = self.strays
         most = min(max(_FEW_WORDS, n_numbers // 100), MOST_WORDS)
         return len(words) <= most and sum(map(has_digit, words)) <= _FEW_WORDS
 
@@ -61,7 +56,7 @@ class Written(NamedTuple):
         n_numbers = int(np.count_nonzero(is_read))
         if self.spec.unit:
             is_short = np.diff(bytes_of(self.cells)[0]).max() < 8  # 2011-12, 2012-13 are seasons
-            if n_numbers <= len(self.words) or (self.words and is_short):
+            if n_numbers <= len(self.strays) or (self.strays and is_short):
                 return False
         elif not n_numbers or not self.has_few_words(n_numbers) or self.is_code().any():
             return False
@@ -70,7 +65,7 @@ class Written(NamedTuple):
         cells = self.cells.to_pylist()
         if is_typed and all(number_in(cells[i].strip()) is not None for i in is_read.nonzero()[0]):
             return False  # someone chose to store these few digits as text
-        is_word = [cell in self.parsed.words or key_of(cell) == NONE for cell in cells]
+        is_word = [cell in self.words or key_of(cell) == NONE for cell in cells]
         stray = weights[is_word].sum()
         most = 0.5 if self.spec.unit else _STRAY_SHARE
         return bool(stray <= most * (stray + weights[is_read].sum()))
@@ -79,8 +74,8 @@ class Written(NamedTuple):
         self, others: Iterable[tuple[ColumnSpec, Evidence]], separator: str | None
     ) -> tuple[ColumnSpec, np.ndarray]:
         """Return the spec with its convention, and each cell's value; NaN is missing."""
-        spec, cells, parsed = self
-        proofs = parsed.evidence.proofs
+        spec = self.spec
+        proofs = self.evidence.proofs
         if len({spec.convention, *proofs} - {None}) > 1:
             wrong = next(cell for own, cell in reversed(proofs.items()) if own != spec.convention)
             first = next(iter(proofs.values()))
@@ -89,10 +84,8 @@ class Written(NamedTuple):
                 f"column {spec.name!r} holds {wrong!r}, whose convention is not {right}; correct "
                 "one, or declare the column nominal"
             )
-        convention = conventions.settle(spec, parsed.evidence, others, separator)
-        if parsed.evidence.doubt and len(parsed.readings) == 1 and convention != ".":
-            parsed = conventions.parse(spec, cells)
-        values = parsed.values(spec, convention)
+        convention = conventions.settle(spec, self.evidence, others, separator)
+        values = self.values(convention)
         if spec.unit:
             spec = dataclasses.replace(spec, date_format=spec.date_format or convention)
         else:
@@ -110,8 +103,7 @@ def has_digit(text: str) -> bool:
 def parse(spec: ColumnSpec, cells: pa.Array, unit: str | None) -> Written:
     """Parse spellings as numbers, or as times in a unit."""
     spec = dataclasses.replace(spec, categories=None, unit=unit)
-    parsed = conventions.parse_plain(spec, cells) or conventions.parse(spec, cells)
-    return Written(spec, cells, parsed)
+    return Written(*conventions.parse_plain(spec, cells) or conventions.parse(spec, cells))
 
 
 def attempts(spec: ColumnSpec, cells: pa.Array) -> Iterable[Written]:

@@ -97,11 +97,11 @@ def _notes(table: "VoteTable") -> list[str]:
     return notes + [f"Left out: {name} ({reason})." for name, reason in table.left_out.items()]
 
 
-def as_text(table: "VoteTable", most: int | None = None) -> str:
+def for_terminal(table: "VoteTable", most: int | None = None) -> str:
     """List the table for a terminal, naming up to ``most`` categories in a bin."""
     return "\n".join([grid(table, most).text(), "", *map(printable, _notes(table))])
 
 
-def as_html(table: "VoteTable") -> str:
+def for_notebook(table: "VoteTable") -> str:
     """List the table for a notebook."""
     return grid(table, 12).html() + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))

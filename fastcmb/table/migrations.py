@@ -10,7 +10,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     """Give each feature a spec with its own matching of values, and no stored convention."""
     features = []
     for old in document["features"]:
-        new = {key: old[key] for key in ("name", "kind", "missing")} | {"ascii_only": True}
+        new = {key: old[key] for key in ("name", "kind", "missing")} | {"legacy": True}
         if "cuts" in old:
             new |= {"cuts": old["cuts"], "unit": old["unit"]}
             new["last_year"] = _LAST_YEAR if old["unit"] == "timestamp" else None

@@ -1,5 +1,6 @@
 """The model file: versioned JSON with a checksum. docs/model-format.md describes it."""
 
+import functools
 import hashlib
 import json
 import os
@@ -20,6 +21,7 @@ FORMAT = "fastcmb.vote_table"
 VERSION = 2
 
 Table = TypeVar("Table")
+_dumps = functools.partial(json.dumps, default=np.ndarray.tolist)
 
 
 def plain_label(label: Any) -> Any:
@@ -64,7 +66,7 @@ def read(path: str | os.PathLike[str], build: Callable[..., Table]) -> Table:
 
 def _checksum(document: dict[str, Any]) -> str:
     """Hash the content, so that re-indenting the file or changing its line ends does no harm."""
-    text = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    text = _dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -76,22 +78,14 @@ def _pretty(value: Any, indent: str = "") -> str:
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(inner + _pretty(item, inner) for item in value) + f"\n{indent}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    """Turn arrays, and tuples of them, into lists."""
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    return _dumps(value, ensure_ascii=False)
 
 
 def _encode(table: Any) -> dict[str, Any]:
     terms = []
     for term in table.terms:
         names = [table.features[j].name for j in term.features]
-        groups = _plain(term.groups)
-        terms.append({"features": names, "groups": groups, "points": term.points.tolist()})
+        terms.append({"features": names, "groups": term.groups, "points": term.points})
     return {
         "learner": table.learner,
         "target": table.target,
@@ -99,12 +93,12 @@ def _encode(table: Any) -> dict[str, Any]:
         "positive": plain_label(table.positive),
         "link": table.link,
         "threshold": None if table.threshold is None else float(table.threshold),
-        "base": table.base.tolist(),
+        "base": table.base,
         "left_out": dict(table.left_out),
-        "stray_words": {name: list(words) for name, words in table.stray_words.items()},
+        "stray_words": dict(table.stray_words),
         **table.binner.to_dict(),
         "terms": terms,
-        "profile": table.profile and {key: _plain(own) for key, own in vars(table.profile).items()},
+        "profile": table.profile and dict(vars(table.profile)),
     }
 
 

@@ -70,17 +70,17 @@ def _of_categories(sql: Dialect, spec: ColumnSpec, results: Sequence[str]) -> li
 
     numbers = {float(word): result for word, result in known.items() if _is_plain_number(word)}
     found = branches("", (pair for pair in words.items() if numbers or pair[1] != unseen))
-    if spec.ascii_only:
+    if spec.legacy:
         times = ((spec.key_of(new), r) for word, r in known.items() for new in other_writings(word))
         found += branches("" if sql.name == "sqlite" else f"{is_typed} AND ", times)
     if numbers:  # engines write 1.5 as 1.50 or 1.5E0, by its type
         is_number = f"({is_typed} AND {sql.test(text, 'number')})"
-        is_number += "" if spec.ascii_only else f" OR {sql.test(text, 'digits')}"
+        is_number += "" if spec.legacy else f" OR {sql.test(text, 'digits')}"
         value = sql.double.format(text)
         listed = _by_result((sql.exactly(number), result) for number, result in numbers.items())
         cases = " ".join(f"WHEN {value} IN ({', '.join(own)}) THEN {r}" for r, own in listed)
         found.append(f"WHEN {is_number} THEN CASE {cases} ELSE {unseen} END")
-    if not spec.ascii_only:
+    if not spec.legacy:
         folded = key(f"trim({sql.replace_all(text, _foldings(spec))})")
         whens = [f"WHEN {sql.literal(word)} THEN {r}" for word, r in known.items() if r != unseen]
         if whens:

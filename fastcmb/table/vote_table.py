@@ -18,7 +18,7 @@ from fastcmb.columns.frames import locate, open_source
 from fastcmb.columns.labels import find_class
 from fastcmb.columns.options import listed
 from fastcmb.columns.spec import TIMESTAMP, ColumnSpec, require
-from fastcmb.columns.spelling import spell
+from fastcmb.columns.spelling import spell_cell
 from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.table import checks, drift, listing, model_file, sql
 from fastcmb.table.engine import Engine
@@ -95,10 +95,10 @@ class VoteTable:
         )
 
     def __str__(self) -> str:
-        return listing.as_text(self)
+        return listing.for_terminal(self)
 
     def _repr_html_(self) -> str:
-        return listing.as_html(self)
+        return listing.for_notebook(self)
 
     @property
     def feature_names(self) -> list[str]:
@@ -147,7 +147,7 @@ class VoteTable:
         missing_values: Any = (),
     ) -> "VoteTable":
         """Return a copy for data whose text has other conventions, or more missing values."""
-        words = tuple(map(spell, listed(missing_values)))
+        words = tuple(map(spell_cell, listed(missing_values)))
 
         def changed(spec: ColumnSpec) -> ColumnSpec:
             if spec.categories is not None:  # a known category stays one

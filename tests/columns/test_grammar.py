@@ -184,3 +184,28 @@ def test_every_word_for_true_matches_a_boolean_column(trained):
     words = {"x": ["no", "N", "f", "FALSE", "0", "yes", "y", "T", "True", "1"]}
     assert fitted(trained).score(words).round().tolist() == [0] * 5 + [1] * 5
     assert fitted(["F", "M"]).score_one({"x": "no"}) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("values", "exact"), [(["NO", "No", "YES", "Yes"], True), (["Y", "yes", "true", None], False)]
+)
+def test_no_training_word_is_unseen(values, exact):
+    table = fitted(values, exact_categories=exact)
+    assert not table.drift({"x": values})["unseen"].drop_null().to_numpy().any()
+
+
+def test_missing_numbers_are_read_by_the_columns_mark():
+    table = fitted([*range(-50, 50)], decimal=",", missing_values=["-1.000", 9.999])
+    assert (table.score({"x": [-1000, 9.999, -1, 9999]}) == 0.5).tolist() == [1, 1, 0, 0]
+
+
+def test_every_point_counts_under_a_stored_comma():
+    table = fitted(range(0, 9000, 100), decimal=",")
+    with pytest.raises(ValueError, match="convention"):
+        table.score({"x": ["001.500"] * 4 + ["8.500"]})
+
+
+def test_a_list_keeps_its_times_after_a_date():
+    table = fitted(pd.date_range("2024-01-01", periods=24, freq="h"))
+    scores = table.score({"x": [dt.date(2024, 1, 1), dt.datetime(2024, 1, 1, 22)]})
+    assert scores.round().tolist() == [0, 1]

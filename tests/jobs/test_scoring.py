@@ -96,7 +96,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(folder, campaign):
     ("name", "change"),
     [
         ("age", lambda c: pa.nulls(len(c))),
-        ("has_loan", lambda c: pa.compute.replace_substring(c, "yes", "Y")),
+        ("has_loan", lambda c: pa.compute.replace_substring(c, "yes", "ja")),
     ],
 )
 def test_a_broken_feed(name, change, folder, campaign):

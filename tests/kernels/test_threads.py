@@ -1,10 +1,12 @@
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from fastcmb import CMBClassifier
+from fastcmb.columns import binner
 from fastcmb.kernels import threads
 from fastcmb.scaling.workloads import resample
 from tests.builders import python
@@ -54,3 +56,27 @@ def test_score_fork_score():
         print(os.waitpid(child, 0)[1])
     """
     assert python(code) == "0"
+
+
+def test_racing_threads_get_one_shared_value():
+    inside = threading.Barrier(2, timeout=10)
+
+    class Owner:
+        @threads.Shared
+        def value(self):
+            inside.wait()
+            return object()
+
+    owner = Owner()
+    first, second = threads.run(lambda _: owner.value, range(2), 2)
+    assert first is second is owner.value
+
+
+def test_a_table_holds_the_arrays_that_its_kernels_read():
+    table = CMBClassifier().fit({"town": ["Köln", "München"] * 2}, [0, 1] * 2).table_
+    rows = {"town": ["MÜNCHEN"]}
+    expected = table.score(rows)
+    arrays = list(map(weakref.ref, binner._fold_table(False)))
+    binner._fold_table.cache_clear()
+    assert all(array() is not None for array in arrays)
+    assert table.score(rows) == expected

@@ -121,7 +121,7 @@ def _other_storage():
 
 def _version_1():
     table, rows = _other_storage()
-    specs = [dataclasses.replace(spec, ascii_only=True) for spec in table.binner.specs]
+    specs = [dataclasses.replace(spec, legacy=True) for spec in table.binner.specs]
     return table.with_specs(spec for spec in specs if spec.name != "float"), rows
 
 

@@ -45,9 +45,10 @@ def _accessors(name: str) -> tuple[Any, Any]:
 
     @intrinsic
     def load(typing: Any, address: Any) -> Any:
-        return kind(types.int64), lambda context, builder, _, args: builder.load(
-            at(context, builder, args[0])
-        )
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.load(at(context, builder, args[0]))
+
+        return kind(types.int64), build
 
     @intrinsic
     def store(typing: Any, address: Any, value: Any) -> Any:

@@ -42,9 +42,7 @@ def choose_cuts(
                 mass = 0.0
             if not mass:  # equal steps in the arcsine of the share, whose variance is even
                 angle = math.asin(math.sqrt(below / total)) + math.pi / 2 / steps
-                bar = (
-                    total * math.sin(angle) * math.sin(angle) if angle < math.pi / 2 else 2 * total
-                )
+                bar = total * (math.sin(angle) * math.sin(angle) if angle < math.pi / 2 else 2)
             mass += weights[i]
             mean = mean * (1 - weights[i] / mass) + values[i] * (weights[i] / mass)
             below += weights[i]

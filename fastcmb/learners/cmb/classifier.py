@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
@@ -83,9 +83,6 @@ class CMBClassifier(TableClassifier):
     _learner = "cmb"
     _link = "identity"
 
-    if TYPE_CHECKING:
-        _summary: Summary = dataclasses.field(init=False)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # scikit-learn's accuracy check has two features, and two votes cannot reach its bar.
@@ -110,9 +107,7 @@ class CMBClassifier(TableClassifier):
             Each row's weight, or the name of the column that holds it.
         """
         source, names = self._open_training(X, y, sample_weight)
-        summary = by_class(self._survey(source, names, y, sample_weight, 0))
-        self._refuse_strays(summary)
-        self._fit(summary, y)
+        self.fit_summaries(self._survey(source, names, y, sample_weight, 0), y)
         self._remember_columns(source, names)
         self._allowed: list[Any] | None = None
         return self
@@ -123,12 +118,12 @@ class CMBClassifier(TableClassifier):
         It can predict once it has seen two classes. ``classes`` is optional: if given, any
         other label is an error. A batch that is refused leaves the model as it was.
         """
-        earlier = [self._summary] if "_summary" in vars(self) else []
-        X = self._check_width(X) if earlier else X
+        earlier: list[Summary] = getattr(self, "_seen", [])
         source, names = self._open_training(X, y, sample_weight)
         if earlier:
-            names = list(self._summary.names)
+            names = earlier[0].names
             if not source.named:
+                source.check_width(len(names))
                 source = dataclasses.replace(source, names=names, named=True)
         first_row = sum(summary.rows for summary in earlier)
         summaries = earlier + self._survey(source, names, y, sample_weight, first_row)
@@ -143,10 +138,10 @@ class CMBClassifier(TableClassifier):
                 raise ValueError(f"y holds {label!r}, which is not among the classes {known}")
         waiting = self.positive is not None and labels.find_class(seen, self.positive) is None
         if len(seen) > 1 and not waiting:
-            self.fit_summaries([summary], y)
+            self.fit_summaries([summary], y, is_final=False)
         if not earlier:
             self._remember_columns(source, names)
-        self._summary = summary
+        self._seen = [summary]
         self._allowed = allowed
         return self
 
@@ -160,12 +155,12 @@ class CMBClassifier(TableClassifier):
             return survey_on_gpu(source, names, y, sample_weight, options, self.n_jobs, first_row)
         return survey(batches_of(source, names, y, sample_weight), options, self.n_jobs, first_row)
 
-    def fit_summaries(self, summaries: Sequence[Summary], y: Any = None) -> Self:
+    def fit_summaries(
+        self, summaries: Sequence[Summary], y: Any = None, is_final: bool = True
+    ) -> Self:
         """Fit from the statistics of separate parts of the rows, such as folds or partitions."""
-        self._fit(by_class(summaries), y)
-        return self
-
-    def _fit(self, summary: Summary, y: Any) -> None:
+        summary = by_class(summaries)
+        self._refuse_strays(summary, is_final)
         check_range("min_correlation", self.min_correlation, 0, 1)
         positive = self._positive_of(summary)
         findings = infer(summary, FeatureOptions.of(self, summary.names), gaps_count=False)
@@ -180,8 +175,9 @@ class CMBClassifier(TableClassifier):
         features = [member.feature for member in members]
         self._set_table(summary, findings, features, terms, base, y)
         self.n_features_in_ = len(summary.specs)
-        self._summary = summary
+        self._seen = [summary]
         self._members = members
+        return self
 
     def reduced_table(self, normalized: bool = False) -> ReducedTable:
         """Return the paper's reduced table; ``normalized`` scales centres to 0..1 (Eq. 3)."""

@@ -14,7 +14,7 @@ from fastcmb.columns.binner import Binner
 from fastcmb.columns.device import DeviceColumn, device_column
 from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Source
-from fastcmb.columns.labels import MOST_CLASSES, Coder, LabelCoder, read_weights
+from fastcmb.columns.labels import MOST_CLASSES, Coder, LabelCoder, check_length, read_weights
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spelling import spell
 from fastcmb.kernels import sample
@@ -32,9 +32,7 @@ def _in_place(
         if isinstance(column, str):
             return next(iter(source.frames([column], None, True)))[0]
         found = device_column(column, name)
-        if found.rows != source.rows:
-            rows = source.rows
-            raise ValueError(f"X has {rows:,} rows but the length of {name} is {found.rows:,}")
+        check_length(name, found.rows, source.rows or 0)
         return found
 
     specs = []
@@ -45,18 +43,14 @@ def _in_place(
         if values is not None:
             values = pa.array(map(spell, to_arrow(values, name).to_pylist()), pa.large_string())
         elif specs[-1].categories is not None:
-            raise TypeError(
-                f"column {name!r} must be a pair of codes and their values, or be declared numeric"
-            )
+            raise TypeError(f"column {name!r} must be a pair of codes and their values")
         columns.append(dataclasses.replace(column, values=values))
     labels = given(y, "y")
     weights = None if sample_weight is None else given(sample_weight, "sample_weight")
     if weights and extent_of(weights, "sample_weight")[0] < 0:
         raise ValueError("sample_weight must be finite and not negative")
     if labels.dtype.kind == "f":
-        raise TypeError(
-            "labels on the GPU must be Booleans, integers, or a pair of codes and their values"
-        )
+        raise TypeError("labels on the GPU must be Booleans, integers, or codes and their values")
     low, high = map(int, extent_of(labels, "y"))
     if labels.values is not None:
         if low < 0 or high >= len(labels.values):
@@ -64,10 +58,7 @@ def _in_place(
         classes = to_arrow(labels.values, "y").to_pylist()
         return Rows(specs, columns, dataclasses.replace(labels, values=classes), weights)
     if high - low >= MOST_CLASSES:
-        raise ValueError(
-            f"labels on the GPU must lie within {MOST_CLASSES} of each other; pass codes "
-            "and their values"
-        )
+        raise ValueError(f"labels on the GPU must be codes, or within {MOST_CLASSES} of each other")
     classes = list(map(bool if labels.dtype.kind == "b" else int, range(low, high + 1)))
     return Rows(specs, columns, dataclasses.replace(labels, values=classes), weights, low)
 

@@ -19,7 +19,7 @@ from fastcmb.kernels.memory import filled
 from fastcmb.statistics.moments import pool
 from fastcmb.statistics.sample import Sample
 from fastcmb.statistics.summary import Summary
-from fastcmb.table.gpu.staging import describe, sources_to_device, to_device
+from fastcmb.table.gpu.staging import source_of, sources_to_device, to_device
 
 _MOST_SLABS, _SLAB_ROWS = (2, 32) if SIMULATED else (512, 1 << 14)
 _NO_COLUMN = np.zeros(1, SOURCE)
@@ -74,9 +74,9 @@ def start_tally(data: Rows, first_row: int, limit: int, stream: Any = 0) -> Call
     blank = pa.array([], pa.large_string())
     texts = [blank if column.values is None else column.values for column in data.columns]
     records = [
-        describe(data.labels, n_groups, base=data.base),
-        describe(data.weights) if data.weights else _NO_COLUMN,
-        *map(describe, data.columns, map(len, texts)),
+        source_of(data.labels, n_groups, base=data.base),
+        source_of(data.weights) if data.weights else _NO_COLUMN,
+        *map(source_of, data.columns, map(len, texts)),
     ]
     sources = sources_to_device(records, stream)
     specs = dict(enumerate(data.specs, tally.FEATURES))
@@ -132,7 +132,7 @@ def extent_of(column: DeviceColumn, what: str) -> tuple[float, float]:
     """Return a column's lowest and highest value, which must all be finite."""
     zero = to_device([0], dtype=np.uint8)
     everyone = DeviceColumn(address_on_device(zero), np.dtype(np.uint8), 0, column.rows, owner=zero)
-    sources = sources_to_device([describe(everyone, 1), _NO_COLUMN, describe(column)])
+    sources = sources_to_device([source_of(everyone, 1), _NO_COLUMN, source_of(column)])
     found = _start_moments(sources, {tally.FEATURES: []}, column.rows, 1, 0)()[0, 0]
     if found["weight"] < column.rows:
         raise ValueError(f"{what} must be finite, but holds NaN or infinity")

@@ -42,6 +42,7 @@ class Backfit:
         self.label = label
         self.odds = odds
         self.scale = scale
+        self.n_jobs = n_jobs
         self.singles = [Piece(data, j) for j in range(len(data.axes))]
         self.pairs: list[Piece] = []
         self._coarse: dict[int, Coarse] = {}

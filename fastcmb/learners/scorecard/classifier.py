@@ -19,7 +19,7 @@ from fastcmb.learners.scorecard.tidy import tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.statistics.inference import Observed, infer
 from fastcmb.statistics.summary import Summary
-from fastcmb.statistics.survey import Batch, batches_of, survey
+from fastcmb.statistics.survey import Batch, batches_of, columns_of, labels_of, survey
 
 
 @estimator
@@ -75,9 +75,7 @@ class ScorecardClassifier(TableClassifier):
         """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory."""
         source, names = self._open_training(X, y, sample_weight)
         if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
-            raise ValueError(
-                f"max_pairs must be a whole number of 0 or more, not {self.max_pairs!r}"
-            )
+            raise ValueError(f"max_pairs must be a whole number from 0, not {self.max_pairs!r}")
         options = FeatureOptions.of(self, names)
         batches = list(batches_of(source, names, y, sample_weight))
         summary = by_class(survey(batches, options, self.n_jobs))
@@ -86,7 +84,7 @@ class ScorecardClassifier(TableClassifier):
         findings = infer(summary, options)
         n_classes = len(summary.labels)
         scored = [positive] if n_classes == 2 else list(range(n_classes))
-        lift = self._population(summary, positive) / summary.masses
+        reweighting = self._population(summary, positive) / summary.masses
         directions = self._directions(names, findings.columns, n_classes)
         weights = summary.samples[0].weights
         axes = [
@@ -97,11 +95,12 @@ class ScorecardClassifier(TableClassifier):
         training = Training(data, summary.masses, scored, self.n_jobs)
         training.run(int(self.max_pairs), self.random_state)
         base, features, terms = tidy(training, [axis.feature for axis in axes])
-        base += np.log(lift[scored] / (lift[1 - positive] if n_classes == 2 else lift.mean()))
+        reference = reweighting[1 - positive] if n_classes == 2 else reweighting.mean()
+        base += np.log(reweighting[scored] / reference)
         used = {feature.name for feature in features}
         unused = (axis.feature.name for axis in axes if axis.feature.name not in used)
         findings.left_out |= dict.fromkeys(unused, "no effect found")
-        self._set_table(summary, findings, features, terms, base.round(3), y, lift)
+        self._set_table(summary, findings, features, terms, base.round(3), y, reweighting)
         self._remember_columns(source, names)
         return self
 
@@ -150,18 +149,15 @@ def _bin(
     batches: Sequence[Batch], axes: Sequence[Axis], classes: list[Any], n_jobs: int | None
 ) -> Binned:
     """Put every row in its bins: a byte each, or four for a feature with many categories."""
-    positions = {name: i for i, name in enumerate(batches[0].frame.schema.names)}
     bins: dict[int, np.ndarray] = {}
     for is_wide in (False, True):
         if chosen := [j for j, axis in enumerate(axes) if (axis.feature.n_bins > 256) == is_wide]:
             binner = Binner([axes[j].feature for j in chosen])
-            at = [positions[name] for name in binner.names]
-            frames = [batch.frame.select(at) for batch in batches]
+            frames = columns_of(batches, binner.names)
             bins |= zip(chosen, binner.bins(frames, n_jobs, pad=LANES), strict=True)
     rows = sum(batch.frame.num_rows for batch in batches)
     padding = np.zeros(-rows % LANES, np.uint8)
-    coder = labels.LabelCoder()
-    codes = np.concatenate([*(coder.positions(own.labels, classes) for own in batches), padding])
+    codes = np.append(labels_of(batches, classes), padding)
     weights = None
     if batches[0].weights is not None:
         weights = np.concatenate([*(labels.read_weights(own.weights) for own in batches), padding])

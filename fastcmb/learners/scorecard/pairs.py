@@ -1,7 +1,7 @@
 """Choose pair terms: screen all pairs of the strongest features, then test the best in turn."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,7 @@ class _Screened(NamedTuple):
     sums: np.ndarray
 
 
-def _screen(
-    fit: Backfit, chosen: list[int], rows: np.ndarray | slice, n_jobs: int | None
-) -> list[_Screened]:
+def _screen(fit: Backfit, chosen: list[int], rows: np.ndarray | slice) -> list[_Screened]:
     """Measure every pair of the chosen features on some rows."""
     data = fit.data
     chance = fit.odds[rows] / (1 + fit.odds[rows])
@@ -54,7 +52,7 @@ def _screen(
             found.append(_Screened(statistic, (chosen[first], chosen[other]), splits, sums))
         return found
 
-    workers = threads.thread_count(n_jobs) if bins.size * len(chosen) > 1 << 22 else 1
+    workers = threads.thread_count(fit.n_jobs) if bins.size * len(chosen) > 1 << 22 else 1
     lists = threads.run(with_earlier, range(len(chosen) - 1, 0, -1), workers)
     return [pair for found in lists for pair in found]
 
@@ -115,21 +113,14 @@ def _best_piece(fit: Backfit, pair: _Screened) -> Piece | None:
     return max(pieces, key=lambda piece: piece.evidence, default=None)
 
 
-def add_pairs(
-    fit: Backfit,
-    taken: set[frozenset[int]],
-    most: int,
-    rate: float,
-    random: np.random.Generator,
-    n_jobs: int | None,
-) -> int:
+def add_pairs(fit: Backfit, taken: set[frozenset[int]], most: int, rate: float, random: Any) -> int:
     """Add the pair pieces that the evidence supports, over at most ``most`` pairs; count them."""
     data = fit.data
     ranked = sorted(range(len(data.axes)), key=lambda j: -fit.singles[j].evidence)
     rows: np.ndarray | slice = slice(data.rows)
     if data.rows > _SCREENED_ROWS:
         rows = np.sort(random.choice(data.rows, _SCREENED_ROWS, replace=False))
-    screened = _screen(fit, ranked[:_MOST_FEATURES], rows, n_jobs)
+    screened = _screen(fit, ranked[:_MOST_FEATURES], rows)
     screened.sort(key=lambda pair: -pair.statistic)
     # The more pairs were searched, the more evidence each needs; the more were found, the less.
     chance = (len(fit.pairs) + 1) / (len(screened) + len(fit.pairs) + 2)

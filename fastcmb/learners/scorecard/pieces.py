@@ -34,7 +34,7 @@ Coarse = tuple[np.ndarray, Axis]
 
 
 class Piece:
-    """A effect of points along one feature.
+    """The effect of one feature.
 
     In a pair, the bins of the feature ``by`` fall into ``groups``. With ``loads``, each group
     takes that multiple of one effect; without, each has an effect of its own.

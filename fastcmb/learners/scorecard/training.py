@@ -31,7 +31,6 @@ class Training:
         self, data: Binned, masses: np.ndarray, scored: list[int], n_jobs: int | None
     ) -> None:
         self._data = data
-        self._n_jobs = n_jobs
         counted = data.rows if data.weights is None else np.count_nonzero(data.weights)
         is_binary = len(scored) == 1
         others = masses.sum() - masses[scored] if is_binary else masses.mean()
@@ -72,8 +71,7 @@ class Training:
         for _ in range(3):
             self._sweep(_RATE)
         for _ in range(_ROUNDS if max_pairs and len(self._data.axes) > 1 else 0):
-            settings = taken, max_pairs, _RATE, random, self._n_jobs
-            if not sum(add_pairs(fit, *settings) for fit in self.turns()):
+            if not sum(add_pairs(fit, taken, max_pairs, _RATE, random) for fit in self.turns()):
                 break
             self._sweep(_RATE)
         for done in range(_MOST_SWEEPS):

@@ -28,7 +28,5 @@ def on_gpu(device: Any) -> bool:
     except Exception as error:  # a mismatched Numba release fails in ways other than ImportError
         raise NoGpuError(f"CUDA cannot be used: {error}") from None
     if not found:
-        raise NoGpuError(
-            "CUDA cannot be used: no NVIDIA GPU, driver or toolkit was found; use the device 'cpu'"
-        )
+        raise NoGpuError("CUDA cannot be used: no NVIDIA GPU, driver or toolkit was found")
     return True

@@ -16,7 +16,7 @@ from fastcmb.columns.frames import Frame, rows_of
 from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.cuda.score import DEPTH, MOST_SLOTS, score_rows
 from fastcmb.table.gpu import staging
-from fastcmb.table.gpu.staging import Buffer, describe, to_device
+from fastcmb.table.gpu.staging import Buffer, source_of, to_device
 from fastcmb.table.layout import for_scoring
 from fastcmb.table.parts import Term
 
@@ -76,7 +76,7 @@ class GpuEngine:
             values = self._binner.values([part], n_jobs, buffer.host[: width * rows])
             if gaps is not None:
                 gaps[:] += list(map(_count_gaps, features, values)) or np.zeros_like(gaps)
-            records = list(map(describe, buffer.send(width, rows), (f.n_bins for f in features)))
+            records = list(map(source_of, buffer.send(width, rows), (f.n_bins for f in features)))
             target = address_on_device(buffer.device) + 8 * results.start
             alive = self._launch(records, rows, logistic, target, buffer.stream)
             buffer.device[results].copy_to_host(buffer.host[results], buffer.stream)
@@ -123,12 +123,12 @@ class GpuEngine:
                 form = "a pair of codes and their values" if is_coded else "an array of numbers"
                 raise TypeError(f"column {feature.name!r} must be {form}")
             if values is None:
-                records.append(describe(column))
+                records.append(source_of(column))
                 continue
             entries = pa.table([to_arrow(values, feature.name)], [feature.name])
             (bins,) = Binner([feature]).bins([entries], 1)
             lookups.append(to_device(np.append(bins, 0), dtype=np.int32))
-            records.append(describe(column, len(bins), address_on_device(lookups[-1])))
+            records.append(source_of(column, len(bins), address_on_device(lookups[-1])))
         cuda.synchronize()  # the columns may still be in the making on another library's stream
         alive = self._launch(records, rows, logistic, target)
         cuda.synchronize()

@@ -25,7 +25,7 @@ def window_rows(width: int) -> int:
     return max(_WINDOW_CELLS // max(width, 1), 16)
 
 
-def describe(column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0) -> np.ndarray:
+def source_of(column: DeviceColumn, size: int = 0, lookup: int = 0, base: int = 0) -> np.ndarray:
     """Return a column's `SOURCE` record."""
     where = {"address": column.address, "stored": column.stored, "stride": column.stride}
     return filled(SOURCE, **where, lookup=lookup, size=size, base=base)
