@@ -70,23 +70,21 @@ class Coder:
     """Numbers a column's distinct spellings in the order met. One thread uses it at a time."""
 
     def __init__(self, name: str) -> None:
-        self._columns = Columns([ColumnSpec(name, NOMINAL, ())])
-        self._vocabulary = Vocabularies([True])
-        self._scanner = Scanner(self._columns, self._vocabulary)
+        self._scanner = Scanner(Columns([ColumnSpec(name, NOMINAL, ())]), Vocabularies([True]))
 
     def __len__(self) -> int:
-        return self._vocabulary.sizes()[0]
+        return self._scanner.vocabularies.sizes()[0]
 
     def code(self, column: _Column) -> tuple[np.ndarray, int]:
         """Return each row's int32 code, or -1 if it is missing, and how many are."""
         codes = np.empty(len(column), np.int32)
         frame = pa.Table.from_arrays([column], ["values"])
-        held = self._columns.storage_of(frame)
+        held = self._scanner.columns.storage_of(frame)
         return codes, self._scanner.run(code_rows, frame, held, new_epoch(), codes)
 
     def spellings(self) -> pa.Array:
         """Return the text that each code stands for."""
-        return strings_from(*self._vocabulary.entries())
+        return strings_from(*self._scanner.vocabularies.entries())
 
 
 class LabelCoder:

@@ -94,8 +94,8 @@ class Scanner:
     """A cursor over certain columns, with its scratch memory. One thread uses it at a time."""
 
     def __init__(self, columns: Columns, vocabularies: Vocabularies) -> None:
-        self._columns = columns
-        self._vocabularies = vocabularies  # the readers hold only their addresses
+        self.columns = columns
+        self.vocabularies = vocabularies  # the readers hold only their addresses
         self._readers = Owned(len(columns.specs), READER, ("spellings", "integers", "table"))
         self._readers.records["vocabulary"] = vocabularies.addresses
         for j, numbers in columns.sentinels.items():
@@ -126,12 +126,12 @@ class Scanner:
     ) -> Any:
         """Call ``kernel(cursor, *arguments)`` on a frame that is ``held`` so."""
         while held.awkward:
-            specs = self._columns.specs
+            specs = self.columns.specs
             arrays = [frame.column(j) for j in range(len(specs))]
             for j in held.awkward:
                 arrays[j] = storage.convert(specs[j], arrays[j])
             frame = pa.Table.from_arrays(arrays, frame.schema.names)
-            held = self._columns.storage_of(frame)
+            held = self.columns.storage_of(frame)
             epoch = new_epoch()
         cursor = self._cursor
         if held is not self._held:

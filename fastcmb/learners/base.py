@@ -18,7 +18,6 @@ from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.statistics.inference import Findings
 from fastcmb.statistics.profile import profile_of
 from fastcmb.statistics.summary import Summary, combine
-from fastcmb.statistics.survey import feature_names
 from fastcmb.table.parts import Term
 from fastcmb.table.vote_table import VoteTable
 
@@ -42,7 +41,9 @@ def estimator(cls: type[Estimator]) -> type[Estimator]:
 
 
 @estimator
-class _FeatureArguments(BaseEstimator):
+class TableInput(BaseEstimator):
+    """An estimator that takes raw tables and the feature arguments, and remembers the columns."""
+
     ordinal: Mapping[Any, Sequence[Any]] | None = None
     nominal: Sequence[Any] | None = None
     numeric: Sequence[Any] | None = None
@@ -52,15 +53,8 @@ class _FeatureArguments(BaseEstimator):
     date_format: str | None = None
     n_jobs: int | None = None
 
-
-class TableInput(_FeatureArguments):
-    """An estimator that takes raw tables and the feature arguments, and remembers the columns."""
-
     #: It reads Arrow tables by the column rules, so it needs no table of the caller's own kind.
     reads_any_table = True
-
-    n_features_in_: int
-    feature_names_in_: np.ndarray
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -75,7 +69,8 @@ class TableInput(_FeatureArguments):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         source = open_source(X)
-        names = feature_names(source, y, sample_weight)
+        taken = [column for column in (y, sample_weight) if isinstance(column, str)]
+        names = [name for name in source.names if name not in taken]
         locate(source.names, names)
         if not names:
             raise ValueError(
@@ -120,12 +115,6 @@ def by_class(summaries: Sequence[Summary]) -> Summary:
     return combine(summaries, lambda label: by_key.get(labels.label_key(label)), classes)
 
 
-def target_name(y: Any) -> str | None:
-    """Return the name of the label column, if it has one."""
-    name = y if isinstance(y, str) else getattr(y, "name", None)
-    return name if isinstance(name, str) and name else None
-
-
 def _with_stand_in(term: Term, j: int, feature: Feature, category: int) -> Term:
     """Give a feature's missing values the points of the category that they stand for."""
     if j not in term.features:
@@ -164,11 +153,8 @@ class TableClassifier(ClassifierMixin, TableInput):
         if not strays or len(summary.labels) < 2:
             return
         problem = f"the class {strays[0]!r} has just one row"
-        if (
-            is_final
-            and self.positive is None
-            and summary.rows >= _ROWS_A_CLASS * len(summary.labels)
-        ):
+        is_large = summary.rows >= _ROWS_A_CLASS * len(summary.labels)
+        if is_final and is_large and self.positive is None:
             raise ValueError(
                 f"{problem}; remove that row if it is no customer's, or name the positive class "
                 "to fit it anyway"
@@ -197,6 +183,7 @@ class TableClassifier(ClassifierMixin, TableInput):
             profile = profile_of(
                 summary, columns, features, terms, base, self._link, positive, reweighting
             )
+        target = y if isinstance(y, str) else getattr(y, "name", None)
         self.table_ = VoteTable(
             classes=tuple(summary.labels),
             positive=summary.labels[positive],
@@ -208,7 +195,7 @@ class TableClassifier(ClassifierMixin, TableInput):
             left_out=findings.left_out,
             stray_words=findings.stray_words,
             profile=profile,
-            target=target_name(y),
+            target=target if isinstance(target, str) and target else None,
             link=self._link,
             learner=self._learner,
         )

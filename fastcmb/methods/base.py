@@ -19,15 +19,10 @@ from fastcmb.statistics.survey import batches_of, columns_of, labels_of, survey
 
 
 @estimator
-class _Seeded(TableInput):
-    random_state: Any = 0
-
-
-class Prepared(_Seeded):
+class Prepared(TableInput):
     """An estimator that works on a `Preparation` of its input."""
 
-    preparation_: Preparation
-    classes_: np.ndarray
+    random_state: Any = 0
 
     def _prepare(self, X: Any, y: Any) -> tuple[list[Frame], np.ndarray]:
         """Fit the preparation; return the features' frames, and each row's class position."""

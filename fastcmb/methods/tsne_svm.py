@@ -154,8 +154,7 @@ class TSNESVMClassifier(PreparedClassifier):
 
     def _in_parallel(self, work: Any, rows: int) -> None:
         tasks = threads.split(rows, -(-rows // _TASK_ROWS) or 1)
-        workers = threads.thread_count(self.n_jobs) if len(tasks) > 1 else 1
-        threads.run(lambda task: work(slice(*task)), tasks, workers)
+        threads.run(lambda task: work(slice(*task)), tasks, threads.thread_count(self.n_jobs))
 
     def _place(self, values: np.ndarray) -> np.ndarray:
         rows = self._space(values)

@@ -95,11 +95,6 @@ def infer(summary: Summary, options: FeatureOptions, gaps_count: bool = True) ->
     return findings
 
 
-def is_nearly_unique(values: int, rows: float) -> bool:
-    """Say whether text with this many distinct values, in the rows that have one, names rows."""
-    return values > FEW_VALUES and values >= _NEARLY_UNIQUE * rows
-
-
 def doubt_about(name: str, categories: Sequence[str]) -> str | None:
     """Point out categories that are mostly numbers, in case a stray cell or a name made them so."""
     if sum(map(written.has_digit, categories[:1000])) <= len(categories[:1000]) / 2:
@@ -156,10 +151,7 @@ def _written(summary: Summary, options: FeatureOptions, j: int, at: slice) -> Wr
             examples = quote(found.strays or cells[:3].to_pylist(), 3)
             return f"numbers mixed with text such as {examples}"
     else:
-        is_typed = j not in summary.separators
-        attempts = written.attempts(spec, cells)
-        likely = (own for own in attempts if own.is_likely(summary.weights[at].sum(1), is_typed))
-        first = next(likely, None)
+        first = next(summary.likely_readings(j), None)
         if not is_declared and (not first or (is_named_as_code(spec.name) and not first.spec.unit)):
             return None
         found = first or written.parse(spec, cells, None)
@@ -200,7 +192,8 @@ def _as_categories(
     totals = weights.sum(1)
     present = totals.sum()
     n_values = int(np.count_nonzero(totals))
-    if spec.kind == NUMERIC and is_nearly_unique(n_values, present * summary.rows / mass):
+    is_nearly_unique = n_values >= _NEARLY_UNIQUE * (present * summary.rows / mass)
+    if spec.kind == NUMERIC and n_values > FEW_VALUES and is_nearly_unique:
         return "; ".join(filter(None, [IDENTIFIER, doubt_about(spec.name, words)]))
     if not n_values or (n_values == 1 and present >= full):
         return "constant" if n_values else "empty"

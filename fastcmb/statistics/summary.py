@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import dates
-from fastcmb.columns.conventions import Evidence
 from fastcmb.columns.spec import NUMERIC, ColumnSpec
 from fastcmb.kernels.sample import priority_limit
 from fastcmb.statistics import moments, sample, written
@@ -74,6 +73,13 @@ class Summary(NamedTuple):
         for j, (start, stop) in enumerate(itertools.pairwise(self.bounds)):
             if start < stop:
                 yield j, slice(start, stop)
+
+    def likely_readings(self, j: int) -> Iterator[written.Written]:
+        """Yield the ways in which a column's spellings are likely to be numbers or dates."""
+        at = slice(*self.bounds[j : j + 2])
+        for found in written.attempts(self.specs[j], self.spellings[at]):
+            if found.is_likely(self.weights[at].sum(1), j not in self.separators):
+                yield found
 
     def add_numbers(self, j: int, values: np.ndarray) -> None:
         """Count a column's spellings as these values, NaN for none, changing this summary."""
@@ -206,16 +212,10 @@ def _fold(summary: Summary, j: int, cells: pa.Array) -> tuple[ColumnSpec, np.nda
         attempts = [written.parse(spec, cells, spec.unit)]
     for found in attempts:
         if (is_folded := found.is_read & ~found.is_code()).mean() > 0.5:
-            others = _evidence(summary) if found.evidence.doubt else ()
+            likely = (own for k, _ in summary.texts() for own in summary.likely_readings(k))
+            others = ((own.spec, own.evidence) for own in likely) if found.evidence.doubt else ()
             spec, values = found.settled(others, summary.separators.get(j))
             summary.add_numbers(j, np.where(is_folded, values, np.nan))
             year = dates.latest_year() if spec.unit else None
             return dataclasses.replace(spec, categories=(), last_year=year), is_folded
     return spec, np.zeros(len(cells), bool)
-
-
-def _evidence(summary: Summary) -> Iterator[tuple[ColumnSpec, Evidence]]:
-    for j, at in summary.texts():
-        for found in written.attempts(summary.specs[j], summary.spellings[at]):
-            if found.is_likely(summary.weights[at].sum(1), j not in summary.separators):
-                yield found.spec, found.evidence

@@ -36,12 +36,6 @@ class Batch:
     weights: pa.Array | pa.ChunkedArray | None = None
 
 
-def feature_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
-    """List the columns other than those that ``y`` and ``sample_weight`` name."""
-    taken = [column for column in (y, sample_weight) if isinstance(column, str)]
-    return [name for name in source.names if name not in taken] if taken else list(source.names)
-
-
 def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any) -> Iterator[Batch]:
     """Pair frames with labels and weights, each given as a column's name or as its values."""
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
