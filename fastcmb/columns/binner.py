@@ -1,6 +1,5 @@
 """From any table to its features' bins."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ import pyarrow as pa
 from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source, rows_of
 from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
-from fastcmb.columns.spec import ColumnSpec, require
+from fastcmb.columns.spec import require
 from fastcmb.columns.spelling import folded_characters
 from fastcmb.columns.text_reader import TextReader
 from fastcmb.kernels import threads
@@ -54,28 +53,6 @@ class Binner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Binner, (self.features, self.columns)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return plain data for JSON, without the fields that are at their defaults."""
-
-        def given(part: Any) -> dict[str, Any]:
-            fields = (f for f in dataclasses.fields(part) if f.init and f.name != "spec")
-            values = ((f.name, getattr(part, f.name), f.default) for f in fields)
-            return {key: own for key, own, default in values if own != default or key == "kind"}
-
-        features = [given(own.spec) | given(own) for own in self.features]
-        return {"columns": self.columns, "features": features}
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "Binner":
-        """Check and rebuild what `to_dict` gave."""
-        features = []
-        for entry in document["features"]:
-            fields: Any = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
-            cuts = fields.pop("cuts", None)
-            bins = fields.pop("bins", None)
-            features.append(Feature(ColumnSpec(**fields), cuts and tuple(map(float, cuts)), bins))
-        return cls(features, document["columns"])
 
     @threads.Shared
     def layout(self) -> tuple[np.ndarray, np.ndarray]:

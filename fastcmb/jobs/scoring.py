@@ -136,7 +136,7 @@ def score_file(
     with contextlib.closing(results), open_output(output, output_format) as write:
         for batch, count, counts in results:
             rows += count
-            gaps += counts
+            gaps += sum(counts)
             if job.calls:
                 job.calls.add(batch)
             else:
@@ -178,16 +178,16 @@ class _Job:
 
     def results(
         self, batches: Any, reader: TextReader | None, n_jobs: int | None
-    ) -> Iterator[tuple[pa.RecordBatch, int, np.ndarray]]:
+    ) -> Iterator[tuple[pa.RecordBatch, int, list[np.ndarray]]]:
         """Yield each batch's output (when ranking, its contenders), its rows, and its gaps."""
         table = self._table
+        logistic = table.link == "logistic"
         reader = reader or TextReader(table.binner.specs)
         with contextlib.closing(batches):
             for texts, kept in batches:
                 features = reader.read(texts)
-                gaps = np.zeros((len(table.features), 2), np.int64)
                 scores = np.empty((len(texts), *table.base.shape * (len(table.base) > 1)))
-                self._engine.score(features, scores, table.link == "logistic", n_jobs, gaps)
+                gaps = self._engine.score(features, scores, logistic, n_jobs, gaps=True)
                 if self.calls:
                     chosen = self.calls.contenders(table.positive_scores(scores))
                     features = filter_rows(features, chosen)

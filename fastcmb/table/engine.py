@@ -1,7 +1,5 @@
 """Score frames on the CPU."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fastcmb.columns.binner import Binner
@@ -9,8 +7,7 @@ from fastcmb.columns.frames import Frame
 from fastcmb.kernels import score
 from fastcmb.kernels.link import link_step
 from fastcmb.kernels.memory import address_of
-from fastcmb.table.layout import for_scoring
-from fastcmb.table.parts import Term
+from fastcmb.table.layout import Layout
 
 _NO_GAPS = np.zeros((0, 2), np.int64)
 
@@ -18,10 +15,10 @@ _NO_GAPS = np.zeros((0, 2), np.int64)
 class Engine:
     """Scores frames that hold the features' columns in order. Threads may share it."""
 
-    def __init__(self, binner: Binner, terms: Sequence[Term], base: np.ndarray) -> None:
+    def __init__(self, binner: Binner, layout: Layout) -> None:
         self.binner = binner
-        self.outputs = len(base)
-        self.layout = layout = for_scoring(binner, terms, base)
+        self.outputs = layout.values.shape[1]
+        self.layout = layout
         has_few_cuts = layout.terms["has_few_cuts"]
         add_points = score.add_one_output if self.outputs == 1 else score.add_many_outputs
         self._record = layout.record(
@@ -34,24 +31,18 @@ class Engine:
         self._width = (len(layout.axes) + len(layout.terms)) // 2 * self.outputs + layout.n_slots
 
     def score(
-        self,
-        frame: Frame,
-        out: np.ndarray,
-        logistic: bool,
-        n_jobs: int | None,
-        gaps: np.ndarray | None = None,
-    ) -> None:
-        """Fill ``out``; add each feature's counts of missing and unseen values to ``gaps``."""
+        self, frame: Frame, out: np.ndarray, logistic: bool, n_jobs: int | None, gaps: bool = False
+    ) -> list[np.ndarray]:
+        """Fill ``out``. With ``gaps``, count each feature's missing and unseen, range by range."""
         link = link_step(logistic, self.outputs)
         flat = out if out.ndim == 1 else np.reshape(out, -1)
         counts = []
 
         def arguments(row: int) -> tuple[int, int, np.ndarray, np.ndarray, int]:
             own = _NO_GAPS
-            if gaps is not None:
+            if gaps:
                 counts.append(own := np.zeros((len(self.binner.features), 2), np.int64))
             return self._address, link, own, flat, row
 
         self.binner.run(score.score_rows, frame, arguments, self._width, n_jobs, self._n_slots)
-        if gaps is not None:
-            gaps += sum(counts)
+        return counts

@@ -97,9 +97,9 @@ def _notes(table: "VoteTable") -> list[str]:
     return notes + [f"Left out: {name} ({reason})." for name, reason in table.left_out.items()]
 
 
-def for_terminal(table: "VoteTable", most: int | None = None) -> str:
-    """List the table for a terminal, naming up to ``most`` categories in a bin."""
-    return "\n".join([grid(table, most).text(), "", *map(printable, _notes(table))])
+def for_terminal(table: "VoteTable") -> str:
+    """List the table for a terminal, with every category."""
+    return "\n".join([grid(table, None).text(), "", *map(printable, _notes(table))])
 
 
 def for_notebook(table: "VoteTable") -> str:

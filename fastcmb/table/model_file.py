@@ -1,5 +1,6 @@
 """The model file: versioned JSON with a checksum. docs/model-format.md describes it."""
 
+import dataclasses
 import functools
 import hashlib
 import json
@@ -11,8 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastcmb.atomic import replacing
-from fastcmb.columns.binner import Binner
-from fastcmb.columns.spec import require
+from fastcmb.columns.features import Feature
+from fastcmb.columns.spec import ColumnSpec, require
 from fastcmb.columns.spelling import spell
 from fastcmb.table.migrations import MIGRATIONS
 from fastcmb.table.parts import Profile, Term, frozen
@@ -81,6 +82,14 @@ def _pretty(value: Any, indent: str = "") -> str:
     return _dumps(value, ensure_ascii=False)
 
 
+def _encode_feature(feature: Feature) -> dict[str, Any]:
+    """Return the spec's fields and the bins, without those that are at their defaults."""
+    defaults = {field.name: field.default for field in dataclasses.fields(ColumnSpec)}
+    entry = {key: getattr(feature.spec, key) for key in defaults}
+    entry |= {"cuts": feature.cuts, "bins": feature.bins}
+    return {key: own for key, own in entry.items() if own != defaults.get(key) or key == "kind"}
+
+
 def _encode(table: Any) -> dict[str, Any]:
     terms = []
     for term in table.terms:
@@ -96,10 +105,18 @@ def _encode(table: Any) -> dict[str, Any]:
         "base": table.base,
         "left_out": dict(table.left_out),
         "stray_words": dict(table.stray_words),
-        **table.binner.to_dict(),
+        "columns": table.columns,
+        "features": list(map(_encode_feature, table.features)),
         "terms": terms,
         "profile": table.profile and dict(vars(table.profile)),
     }
+
+
+def _decode_feature(entry: dict[str, Any]) -> Feature:
+    fields: Any = {key: tuple(own) if isinstance(own, list) else own for key, own in entry.items()}
+    cuts = fields.pop("cuts", None)
+    bins = fields.pop("bins", None)
+    return Feature(ColumnSpec(**fields), cuts and tuple(map(float, cuts)), bins)
 
 
 def _decode_profile(fields: dict[str, Any]) -> Profile:
@@ -115,19 +132,18 @@ def _decode_profile(fields: dict[str, Any]) -> Profile:
 
 
 def _decode(document: dict[str, Any]) -> dict[str, Any]:
-    binner = Binner.from_dict(document)
-    positions = {name: j for j, name in enumerate(binner.names)}
+    features = tuple(map(_decode_feature, document["features"]))
+    positions = {feature.name: j for j, feature in enumerate(features)}
     terms = []
     for term in document["terms"]:
-        features = tuple(positions[name] for name in term["features"])
-        terms.append(Term(features, term["points"], tuple(term["groups"])))
-    plain = ("learner", "target", "positive", "link", "threshold", "left_out")
+        own = tuple(positions[name] for name in term["features"])
+        terms.append(Term(own, term["points"], tuple(term["groups"])))
+    plain = ("learner", "target", "positive", "link", "threshold", "columns", "left_out")
     return {key: document[key] for key in plain} | {
         "classes": tuple(document["classes"]),
         "base": np.array(document["base"], float),
-        "columns": binner.columns,
         "stray_words": {name: tuple(words) for name, words in document["stray_words"].items()},
-        "features": binner.features,
+        "features": features,
         "terms": tuple(terms),
         "profile": document["profile"] and _decode_profile(document["profile"]),
     }

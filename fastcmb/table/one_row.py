@@ -1,7 +1,7 @@
 """Score one record in plain Python, which beats building an Arrow batch for it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ from fastcmb.columns.binner import Binner
 from fastcmb.columns.spelling import spell
 from fastcmb.kernels.layout import GRID
 from fastcmb.kernels.link import scores_of, sigmoid_of
-from fastcmb.table.layout import for_scoring
-from fastcmb.table.parts import Term
+from fastcmb.table.layout import Layout
 
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32, np.int64, np.int32})
 _SPELLED = _NUMBERS - {np.float32} | {str, np.str_, type(None)}
@@ -20,12 +19,9 @@ _SPELLED = _NUMBERS - {np.float32} | {str, np.str_, type(None)}
 class RowScorer:
     """Reads the engine's layout, so that a record gets the very sum that the kernels give it."""
 
-    def __init__(
-        self, binner: Binner, terms: Sequence[Term], base: np.ndarray, logistic: bool
-    ) -> None:
-        layout = for_scoring(binner, terms, base)
+    def __init__(self, binner: Binner, layout: Layout, logistic: bool) -> None:
         self._logistic = logistic
-        self._is_single = len(base) == 1
+        self._is_single = layout.values.shape[1] == 1
         self._points = layout.values[:, 0].tolist() if self._is_single else layout.values
         self._features = []
         for feature, spec in zip(binner.features, binner.specs, strict=True):

@@ -2,15 +2,18 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import require
 from fastcmb.kernels.layout import GRID
 
 _MOST_CELLS = 1 << 26
+_MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
 
 
 def frozen(values: Any, dtype: Any = np.float64) -> np.ndarray:
@@ -85,6 +88,20 @@ class Term:
         return values
 
 
+def check_terms(terms: Sequence[Term], features: Sequence[Feature], base: np.ndarray) -> None:
+    """Refuse terms that do not fit their table, before a kernel reads memory by their sizes."""
+    reach = np.abs(base).max()
+    for term in terms:
+        require(all(0 <= j < len(features) for j in term.features), "a term names no feature")
+        sizes = [features[j].n_bins for j in term.features]
+        require(sizes == list(map(len, term.groups)), "a term does not match its features' bins")
+        require(term.points.shape[-1:] == base.shape, "a term does not match the classes")
+        reach += np.abs(term.points).max()
+    require(reach < _MOST_POINTS, "the points are too large or not numbers")
+    by_bin = len(base) * sum(feature.n_bins for feature in features)
+    check_cells(max(by_bin, sum(term.points.size for term in terms)))
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """The training rows as the table sees them: weight by bin, with a last axis for the class.
@@ -108,3 +125,12 @@ class Profile:
     score_cuts: np.ndarray
     scores: np.ndarray
     novelty: tuple[float, ...]
+
+    def check(self, features: Sequence[Feature], terms: Sequence[Term], n_classes: int) -> None:
+        """Refuse a profile that is not of these features, terms and classes."""
+        shapes: list[tuple[int, ...]] = [(feature.n_bins, n_classes) for feature in features]
+        shapes += [(*term.points.shape[:-1], n_classes) for term in terms]
+        shapes.append((len(self.score_cuts) + 1, n_classes))
+        parts = [*self.features, *self.terms, self.scores]
+        require([part.shape for part in parts] == shapes, "the profile does not match the bins")
+        require(len(self.novelty) == len(features), "the profile does not match the features")

@@ -20,12 +20,13 @@ from fastcmb.columns.options import listed
 from fastcmb.columns.spec import TIMESTAMP, ColumnSpec, require
 from fastcmb.columns.spelling import spell_cell
 from fastcmb.kernels.threads import check_n_jobs
-from fastcmb.table import checks, drift, listing, model_file, sql
+from fastcmb.table import drift, listing, model_file, sql
 from fastcmb.table.engine import Engine
 from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.gpu import on_gpu
+from fastcmb.table.layout import Layout, for_scoring
 from fastcmb.table.one_row import RowScorer
-from fastcmb.table.parts import Profile, Term, on_grid
+from fastcmb.table.parts import Profile, Term, check_terms, on_grid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,8 +81,18 @@ class VoteTable:
         for name in ("left_out", "stray_words"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
         object.__setattr__(self, "columns", self.binner.columns)
-        checks.check_outputs(self)
-        checks.check_parts(self)
+        count = len(self.classes)
+        require(len(set(self.classes)) == count >= 2, "a table needs two or more distinct classes")
+        require(self.positive in self.classes, "the positive class is not one of the classes")
+        require(self.link in ("identity", "logistic"), f"unknown link {self.link!r}")
+        outputs = 1 if count == 2 else count
+        require(self.base.shape == (outputs,), "the base does not match the classes")
+        if (threshold := self.threshold) is not None:
+            require(count == 2, "a threshold needs exactly two classes")
+            require(0 <= threshold <= 1, f"the threshold must be from 0 to 1, not {threshold}")
+        check_terms(self.terms, self.features, self.base)
+        if self.profile is not None:
+            self.profile.check(self.features, self.terms, count)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields alone; the engine holds addresses that mean nothing elsewhere."""
@@ -111,9 +122,13 @@ class VoteTable:
         return Binner(self.features, self.columns)
 
     @functools.cached_property
+    def _layout(self) -> Layout:
+        return for_scoring(self.binner, self.terms, self.base)
+
+    @functools.cached_property
     def engine(self) -> Engine:
         """The table laid out for the kernels."""
-        return Engine(self.binner, self.terms, self.base)
+        return Engine(self.binner, self._layout)
 
     @functools.cached_property
     def gpu_engine(self) -> Any:
@@ -121,11 +136,11 @@ class VoteTable:
         on_gpu("cuda")
         from fastcmb.table.gpu.engine import GpuEngine
 
-        return GpuEngine(self.binner, self.terms, self.base)
+        return GpuEngine(self.binner, self._layout)
 
     @functools.cached_property
     def _row_scorer(self) -> RowScorer:
-        return RowScorer(self.binner, self.terms, self.base, self.link == "logistic")
+        return RowScorer(self.binner, self._layout, self.link == "logistic")
 
     @functools.cached_property
     def _explainers(self) -> dict[tuple[type, int], Any]:
@@ -285,9 +300,7 @@ class VoteTable:
             return (scores < 0.5 if first_is_positive else scores > 0.5).view(np.int8)
         return ((scores > self.threshold) != first_is_positive).view(np.int8)
 
-    def _run(
-        self, X: Any, out: np.ndarray | None, device: str, n_jobs: int | None, logistic: bool
-    ) -> np.ndarray:
+    def _run(self, X: Any, out: Any, device: str, n_jobs: int | None, logistic: bool) -> np.ndarray:
         check_n_jobs(n_jobs)
         is_gpu = device != "cpu" and on_gpu(device)
         engine: Any = self.gpu_engine if is_gpu else self.engine
@@ -295,26 +308,27 @@ class VoteTable:
             return engine.score_in_place(*self.binner.frames(X, True), out, logistic)
         frames, rows = self.binner.frames(X)
         tail = () if len(self.base) == 1 else self.base.shape
-        if out is not None:
-            _check_out(out, (len(out) if rows is None else rows, *tail))
-        elif rows is not None:
+        if out is None and rows is None:
+            parts = [np.empty((0, *tail))]
+            for frame in frames:
+                parts.append(np.empty((frame.num_rows, *tail)))
+                engine.score(frame, parts[-1], logistic, n_jobs)
+            return np.concatenate(parts)
+        if out is None:
             out = np.empty((rows, *tail))
-        if out is not None and isinstance(frames, list) and len(frames) == 1:
+        else:
+            _check_out(out, (len(out) if rows is None else rows, *tail))
+        if isinstance(frames, list) and len(frames) == 1:
             engine.score(frames[0], out, logistic, n_jobs)
             return out
-        parts = [np.empty((0, *tail))] if out is None else []
         done = 0
         for frame in frames:
             stop = done + frame.num_rows
-            if out is None:
-                parts.append(np.empty((frame.num_rows, *tail)))
-            elif stop > len(out):
-                raise ValueError(f"out has {len(out):,} rows, but the stream has more")
-            engine.score(frame, parts[-1] if out is None else out[done:stop], logistic, n_jobs)
+            require(stop <= len(out), f"out has {len(out):,} rows, but the stream has more")
+            engine.score(frame, out[done:stop], logistic, n_jobs)
             done = stop
-        if out is not None and done != len(out):
-            raise ValueError(f"out has {len(out):,} rows, but the stream has {done:,}")
-        return np.concatenate(parts) if out is None else out
+        require(done == len(out), f"out has {len(out):,} rows, but the stream has {done:,}")
+        return out
 
 
 def _check_out(out: Any, shape: tuple[int, ...]) -> None:

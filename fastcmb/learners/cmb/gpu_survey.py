@@ -1,7 +1,6 @@
 """CMB's pass over the training rows, on the GPU. It gives the same `Summary` as on the CPU."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -120,7 +119,8 @@ def survey_on_gpu(
     step = window_rows(len(names) + 2)
     coder = LabelCoder()
 
-    def job(window: Batch, done: int, buffer: Buffer) -> Callable[[], Summary]:
+    def job(placed: tuple[Batch, int], buffer: Buffer) -> Callable[[], Summary]:
+        window, done = placed
         limit = sample.priority_limit(SAMPLE_ROWS, done + window.frame.num_rows)
         staged = _stage(window, options, coder, n_jobs, buffer)
         return start_tally(staged, first_row + done, limit, buffer.stream)
@@ -128,6 +128,6 @@ def survey_on_gpu(
     merged: list[Summary] = []
     buffers = [Buffer((len(names) + 2) * step) for _ in range(2)]
     windows = _windows(batches_of(source, names, y, sample_weight), step)
-    for summary in overlapped(buffers, (functools.partial(job, *window) for window in windows)):
+    for summary in overlapped(buffers, job, windows):
         merged = [combine([*merged, summary])]
     return merged

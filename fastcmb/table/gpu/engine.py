@@ -1,6 +1,5 @@
 """The CPU engine's layout, scored on the GPU."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,8 +16,7 @@ from fastcmb.kernels.cuda.memory import SIMULATED, THREADS, address_on_device
 from fastcmb.kernels.cuda.score import DEPTH, MOST_SLOTS, score_rows
 from fastcmb.table.gpu import staging
 from fastcmb.table.gpu.staging import Buffer, source_of, to_device
-from fastcmb.table.layout import for_scoring
-from fastcmb.table.parts import Term
+from fastcmb.table.layout import Layout
 
 _MOST_BLOCKS = 2 if SIMULATED else 4096  # each block copies the table once, then strides the rows
 
@@ -33,10 +31,9 @@ def _count_gaps(feature: Feature, values: np.ndarray) -> tuple[int, int]:
 class GpuEngine:
     """Scores frames from the host, and columns that are already on the device."""
 
-    def __init__(self, binner: Binner, terms: Sequence[Term], base: np.ndarray) -> None:
+    def __init__(self, binner: Binner, layout: Layout) -> None:
         self._binner = binner
-        self._outputs = len(base)
-        layout = for_scoring(binner, terms, base)
+        self._outputs = layout.values.shape[1]
         if layout.n_slots > MOST_SLOTS:
             raise ValueError(f"the GPU scores at most {MOST_SLOTS - 1} features in shared terms")
         arrays = (*binner.layout, layout.terms, layout.axes, layout.maps, layout.values.ravel())
@@ -55,27 +52,23 @@ class GpuEngine:
         return sources
 
     def score(
-        self,
-        frame: Frame,
-        out: np.ndarray,
-        logistic: bool,
-        n_jobs: int | None,
-        gaps: np.ndarray | None = None,
-    ) -> None:
+        self, frame: Frame, out: np.ndarray, logistic: bool, n_jobs: int | None, gaps: bool = False
+    ) -> list[np.ndarray]:
         """Do what `Engine.score` does. The CPU's readers fill the pinned buffers."""
         features = self._binner.features
         outputs = self._outputs
         width = len(features)
         step = staging.window_rows(width + outputs)
         (frame,) = self._binner.typed([frame], n_jobs)
+        counts = []
 
         def job(start: int, buffer: Buffer) -> Callable[[], Any]:
             part = rows_of(frame, start, min(start + step, frame.num_rows))
             rows = part.num_rows
             results = slice(width * step, width * step + outputs * rows)
             values = self._binner.values([part], n_jobs, buffer.host[: width * rows])
-            if gaps is not None:
-                gaps[:] += list(map(_count_gaps, features, values)) or np.zeros_like(gaps)
+            if gaps and features:
+                counts.append(np.array(list(map(_count_gaps, features, values))))
             records = list(map(source_of, buffer.send(width, rows), (f.n_bins for f in features)))
             target = address_on_device(buffer.device) + 8 * results.start
             alive = self._launch(records, rows, logistic, target, buffer.stream)
@@ -90,9 +83,9 @@ class GpuEngine:
             buffers = self._idle.pop()
         except IndexError:
             buffers = [Buffer((width + outputs) * step) for _ in range(2)]
-        jobs = (functools.partial(job, start) for start in range(0, frame.num_rows, step))
-        list(staging.overlapped(buffers, jobs))
+        list(staging.overlapped(buffers, job, range(0, frame.num_rows, step)))
         self._idle.append(buffers)
+        return counts
 
     def score_in_place(
         self, frames: Iterable[Sequence[DeviceColumn]], rows: int, out: Any, logistic: bool

@@ -61,9 +61,11 @@ class Buffer:
 
 
 def overlapped(
-    buffers: list[Buffer], jobs: Iterable[Callable[[Buffer], Callable[[], Result]]]
+    buffers: list[Buffer],
+    job: Callable[[Any, Buffer], Callable[[], Result]],
+    windows: Iterable[Any],
 ) -> Iterator[Result]:
-    """Give each job a free buffer; once its stream is idle, call what it returned, in order."""
+    """Start a job on each window in a free buffer; once it is idle, call what the job returned."""
     pending: list[tuple[Buffer, Callable[[], Result]]] = []
 
     def finish() -> Result:
@@ -72,11 +74,11 @@ def overlapped(
         return collect()
 
     try:
-        for turn, job in enumerate(jobs):
+        for turn, window in enumerate(windows):
             if len(pending) == len(buffers):
                 yield finish()
             buffer = buffers[turn % len(buffers)]
-            pending.append((buffer, job(buffer)))
+            pending.append((buffer, job(window, buffer)))
         while pending:
             yield finish()
     finally:
