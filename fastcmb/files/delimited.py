@@ -7,7 +7,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ class DelimitedFile(OpenFile):
     separator: str
 
     def __init__(
-        self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
+        self, stream: Any, wanted: Sequence[str], options: ReadOptions, notes: list[str]
     ) -> None:
         self._encoding = options.encoding
         try:
@@ -92,7 +92,7 @@ class DelimitedFile(OpenFile):
         rows, starts = _split(text, self.separator, HEAD_ROWS)
         if not rows:
             raise ValueError("its first line is not a header")
-        self._margins = margins = Margins(rows, wanted, options, note)
+        self._margins = margins = Margins(rows, wanted, options, notes)
         self.names = margins.names
         self.is_headless = margins.is_headless
         opening = re.compile(re.escape(self.separator.encode()) + rb' +"[^"]')

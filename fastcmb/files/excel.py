@@ -1,7 +1,7 @@
 """Excel workbooks, read as the text that a CSV of the sheet would hold."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +22,7 @@ class ExcelFile(OpenFile):
     separator = ""
 
     def __init__(
-        self, stream: Any, wanted: Sequence[str], options: ReadOptions, note: Callable[[str], None]
+        self, stream: Any, wanted: Sequence[str], options: ReadOptions, notes: list[str]
     ) -> None:
         try:
             book = python_calamine.CalamineWorkbook.from_filelike(stream)
@@ -46,7 +46,7 @@ class ExcelFile(OpenFile):
             tied = quote(sheets[i].name for i in best)
             raise ValueError(f"the sheets {tied} all have these columns; choose with --sheet")
         self._sheet = sheets[best[0]]
-        self._margins = Margins(heads[best[0]], wanted, options, note)
+        self._margins = Margins(heads[best[0]], wanted, options, notes)
         self.names = self._margins.names
         self.is_headless = self._margins.is_headless
         if len(self.names) != (width := len(heads[best[0]][0])):

@@ -4,7 +4,7 @@ Cells are compared by their shape alone, so nothing here knows what a number or 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from fastcmb.columns.frames import locate
 from fastcmb.columns.shapes import shape_of
@@ -97,18 +97,14 @@ class Margins:
     """
 
     def __init__(
-        self,
-        rows: Sequence[Row],
-        wanted: Sequence[str],
-        options: ReadOptions,
-        note: Callable[[str], None],
+        self, rows: Sequence[Row], wanted: Sequence[str], options: ReadOptions, notes: list[str]
     ) -> None:
         self._footer = options.footer
-        self._note = note
+        self._notes = notes
         at = -1 if options.columns else find_header(rows, wanted)
         self.names = [name.strip() for name in options.columns or rows[at]]
         if titles := sum(bool(_filled(row)) for row in rows[: max(at, 0)]):
-            note(f"skipped {titles} title rows above the header on row {at + 1}")
+            notes.append(f"skipped {titles} title rows above the header on row {at + 1}")
         self.start = at + 1
         own = [i for i in range(self.start, len(rows)) if not _is_empty(rows[i])]
         self.sample = [rows[i] for i in own]
@@ -120,10 +116,10 @@ class Margins:
             like, unlike, is_over_digits = _likeness(self.sample[0], self.sample[1:])
             if is_over_digits and unlike > 1 and not like:
                 cells = quote(_filled(self.sample.pop(0)), 3)
-                note(f"skipped row {own.pop(0) + 1}, which describes the columns: {cells}")
+                notes.append(f"skipped row {own.pop(0) + 1}, which describes the columns: {cells}")
         first = own[0] if own else len(rows)
         if any(_filled(row) and _is_empty(row) for row in rows[self.start : first]):
-            note("skipped a row of dashes under the header")
+            notes.append("skipped a row of dashes under the header")
         self.start = first
 
     def _is_note(self, row: Row, shapes: set[bytes]) -> bool:
@@ -158,5 +154,5 @@ class Margins:
                 is_phrase = " " in cells[0] and not has_phrases
                 length += is_phrase or (is_regular and len(cells) == 1)
         if lines := [" ".join(_filled(row)) for row in tail[len(tail) - length :] if _filled(row)]:
-            self._note(f"skipped a footer of {len(lines)} rows: {quote(lines, 3)}")
+            self._notes.append(f"skipped a footer of {len(lines)} rows: {quote(lines, 3)}")
         return length

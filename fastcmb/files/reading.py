@@ -44,26 +44,15 @@ def _decompressed(stream: Any, compression: str | None) -> Any:
     return pa.input_stream(stream, COMPRESSIONS[compression]) if compression else stream
 
 
-def _paired(
-    batches: Iterator[pa.RecordBatch],
-    used: Sequence[str],
-    fields: dict[str, pa.Field],
-    keep: Sequence[str],
-    widest: dict[str, pa.DataType],
-) -> Iterator[Pair]:
-    """Split batches into the columns to use, whose untyped ones have ``fields``, and to keep."""
-    for batch in batches:
-        features = batch.select(used)
-        if not fields.keys().isdisjoint(used):
-            schema = pa.schema([fields.get(field.name, field) for field in features.schema])
-            features = pa.record_batch(features.columns, schema)
-        kept = batch.select(keep)
-        for j, name in enumerate(keep):
-            if name in fields and separator_of(fields[name]) == "":  # a sheet marks its numbers
-                kept = kept.set_column(j, name, pa.compute.replace_substring(kept[j], TYPED, ""))
-            elif name in widest:
-                kept = kept.set_column(j, name, kept[j].cast(widest[name]))
-        yield features, kept
+def _as_kept(batch: pa.RecordBatch, widest: dict[str, pa.DataType]) -> pa.RecordBatch:
+    """Give columns that are passed through their ``widest`` types, and their text as written."""
+    for j, field in enumerate(batch.schema):
+        if separator_of(field) == "":  # a sheet marks its numbers
+            text = pa.compute.replace_substring(batch[j], TYPED, "")
+            batch = batch.set_column(j, field.name, text)
+        elif field.name in widest:
+            batch = batch.set_column(j, field.name, batch[j].cast(widest[field.name]))
+    return batch
 
 
 class DataFile:
@@ -95,7 +84,7 @@ class DataFile:
         self._path = os.fspath(path)
         self.notes: list[str] = []
         with self._naming(self.files[0]):
-            self._first = self._open(self.files[0], self.notes.append)
+            self._first = self._open(self.files[0], self.notes)
             self.names = [name for name in self._names(self._first, self.files[0]) if name]
             if self._first.is_headless and not named_columns(self.names, wanted):
                 raise ValueError(
@@ -121,20 +110,13 @@ class DataFile:
         widest = self._widest(keep)
         for file in self.files:
             with self._naming(file):
-                is_first = file == self.files[0]
-                opened = self._first if is_first else self._open(file, self.notes.append)
+                opened = self._first if file == self.files[0] else self._open(file, self.notes)
                 names = self._names(opened, file)
-                wanted = [*keep, *used]
                 found = match_header(names, keep) + match_header(names, used)
-            positions = dict(zip(wanted, found, strict=True))
-            stored = {name: at for name, at in positions.items() if at < len(opened.names)}
-            folders = partitions_of(file, self._path)
-            constants = {key: folders[names[positions[key]]] for key in wanted if key not in stored}
-            untyped = constants if opened.separator is None else wanted
-            fields = {name: untyped_field(name, opened.separator or "") for name in untyped}
-            for batches in opened.parts(list(stored.values())):
-                columns = self._columns(opened, file, batches, stored, constants)
-                yield _paired(columns, used, fields, keep, widest)
+            wanted = dict(zip([*keep, *used], found, strict=True))
+            for batches in opened.parts([at for at in wanted.values() if at < len(opened.names)]):
+                named = self._columns(opened, file, batches, wanted)
+                yield ((own.select(used), _as_kept(own.select(keep), widest)) for own in named)
 
     def batches(self, used: Sequence[str], keep: Sequence[str] = ()) -> Iterator[Pair]:
         """Yield the batches of all the `parts`."""
@@ -146,7 +128,7 @@ class DataFile:
         kinds: dict[str, set[pa.DataType]] = {name: set() for name in keep}
         for file in self.files if keep and len(self.files) > 1 and not self.untyped else ():
             with self._naming(file):
-                opened = self._open(file, lambda _: None)
+                opened = self._open(file, [])
                 positions = match_header(self._names(opened, file), keep)
                 for name, at in zip(keep, positions, strict=True):
                     if opened.separator is None and at < len(opened.names):
@@ -159,26 +141,28 @@ class DataFile:
         return widest
 
     def _columns(
-        self,
-        opened: OpenFile,
-        file: str,
-        batches: Iterator[pa.RecordBatch],
-        stored: dict[str, int],
-        constants: dict[str, str | None],
+        self, opened: OpenFile, file: str, batches: Iterator[pa.RecordBatch], wanted: dict[str, int]
     ) -> Iterator[pa.RecordBatch]:
         """Yield the columns by the names wanted; a file without rows still gives their types."""
+        names = self._names(opened, file)
+        folders = partitions_of(file, self._path)
+        stored = {name: at for name, at in wanted.items() if at < len(opened.names)}
+        constants = {name: folders[names[wanted[name]]] for name in wanted if name not in stored}
         positions = list(stored.values())
         if opened.separator is None:
             empty = pa.RecordBatch.from_pylist([], opened.schema).select(positions)
         else:
-            empty = pa.record_batch([pa.array([], pa.string())] * len(stored), list(stored))
+            schema = pa.schema(untyped_field(name, opened.separator) for name in stored)
+            empty = pa.RecordBatch.from_pylist([], schema)
             batches = (batch.select(positions) for batch in self._customers(opened, file, batches))
         with self._naming(file):
             for batch in itertools.chain([next(batches, empty)], batches):
                 batch = batch.rename_columns(list(stored)) if stored else batch
+                if stored and opened.separator is not None:
+                    batch = pa.record_batch(batch.columns, schema)
                 for name, value in constants.items():
                     column = pa.repeat(pa.scalar(value, pa.string()), len(batch))
-                    batch = batch.append_column(name, column)
+                    batch = batch.append_column(untyped_field(name, opened.separator or ""), column)
                 yield batch
 
     def _customers(
@@ -195,15 +179,15 @@ class DataFile:
                 self.notes.append(f"skipped {skipped:,} empty rows or repeats of the header")
 
         def again() -> Iterator[pa.RecordBatch]:
-            return self._open(file, lambda _: None).batches([])
+            return self._open(file, []).batches([])
 
-        return without_totals(filled(), None if _is_pipe(file) else again, self.notes.append)
+        return without_totals(filled(), None if _is_pipe(file) else again, self.notes)
 
     def _names(self, opened: OpenFile, file: str) -> list[str]:
         partitions = partitions_of(file, self._path)
         return [*opened.names, *(key for key in partitions if key not in opened.names)]
 
-    def _open(self, file: str, note: Callable[[str], None]) -> OpenFile:
+    def _open(self, file: str, notes: list[str]) -> OpenFile:
         kind, compression = format_of(self._options.format or file)
         if kind is None and self._options.format:
             raise ValueError(f"unknown format {self._options.format!r}")
@@ -227,7 +211,7 @@ class DataFile:
             from fastcmb.files.excel import ExcelFile as reader
         else:
             from fastcmb.files.delimited import DelimitedFile as reader
-        return reader(_decompressed(stream, compression), self._wanted, self._options, note)
+        return reader(_decompressed(stream, compression), self._wanted, self._options, notes)
 
     @contextlib.contextmanager
     def _naming(self, file: str) -> Iterator[None]:

@@ -91,7 +91,7 @@ def _candidates(first: pa.RecordBatch, last: pa.RecordBatch) -> list[_Row]:
 def without_totals(
     batches: Iterable[pa.RecordBatch],
     again: Callable[[], Iterable[pa.RecordBatch]] | None,
-    note: Callable[[str], None],
+    notes: list[str],
 ) -> Iterator[pa.RecordBatch]:
     """Pass batches on, less the last rows of statistics if one has the sums of the rows above.
 
@@ -120,7 +120,7 @@ def without_totals(
         everything = above + np.nansum([row.numbers for row in rows[1:]], 0)
         if totals := [row for row in rows if row.equals(above, sums.counts)]:
             cells = quote(filter(None, totals[0].cells), 3)
-            note(f"skipped {len(rows)} last rows with totals: {cells}")
+            notes.append(f"skipped {len(rows)} last rows with totals: {cells}")
             last = last[: -len(rows)]
         elif rows[0].is_named and rows[0].equals(everything / 2, sums.counts):
             raise ValueError("it has rows of subtotals among its customers; remove them")
