@@ -96,21 +96,14 @@ def _one(rows):
     return one_record(_table(), rows)
 
 
-def _small_fit(name, then):
-    """Time a small fit with the work that it leaves to the table's first use."""
-
-    @case(f"CMB fit, then {name}", 1_000, {"GaussianNB": None})
-    def _fit(rows):
-        X, y = data.bank(rows)
-        ready = peers.matrix(X)
-        return {
-            OURS: lambda: then(CMBClassifier().fit(X, y).table_, X),
-            "GaussianNB fit and score": lambda: GaussianNB().fit(ready, y).predict_proba(ready),
-        }
-
-
-_small_fit("score", lambda table, X: table.score(X))
-_small_fit("score and profile", lambda table, X: (table.score(X), table.profile))
+@case("CMB fit, then score", 1_000, {"GaussianNB": None})
+def _small_fit(rows):
+    X, y = data.bank(rows)
+    ready = peers.matrix(X)
+    return {
+        OURS: lambda: CMBClassifier().fit(X, y).table_.score(X),
+        "GaussianNB fit and score": lambda: GaussianNB().fit(ready, y).predict_proba(ready),
+    }
 
 
 @case("CMB fit and predict, the bank data (paper: 0.45 to 0.81 s on a Core i7 laptop)", 41_188)
