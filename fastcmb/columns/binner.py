@@ -137,12 +137,13 @@ class Binner:
             frame = TextReader(self.specs).read(frame, n_jobs)
             held = self._columns.storage_of(frame)
         epoch = new_epoch()
+        vocabularies = self._vocabularies  # built before the threads start, so only once
 
         def scan(task: tuple[int, int]) -> None:
             try:
                 scanner = self._idle.pop()
             except IndexError:
-                scanner = Scanner(self._columns, self._vocabularies)
+                scanner = Scanner(self._columns, vocabularies)
             if n_slots > scanner.n_slots:
                 scanner.reserve(n_slots)
             scanner.run(kernel, rows_of(frame, *task), held, epoch, *arguments(task[0]))

@@ -193,8 +193,7 @@ def open_source(data: Any) -> Source:
     if isinstance(data, np.ndarray):
         return _from_numpy(data)
     if is_a(data, "pandas", "DataFrame"):
-        names = list(map(str, data.columns.tolist()))
-        return _from_columns(names, len(data), functools.partial(_pandas_column, data))
+        return _from_pandas(data)
     if is_a(data, "polars", "DataFrame"):
         return Source(data.columns, len(data), functools.partial(_read_polars, data))
     if (found := device_columns(data)) is not None:
@@ -245,9 +244,13 @@ def _pick(frame: Frame, own: list[str], positions: list[int], names: list[str]) 
     return picked if [own[i] for i in positions] == names else picked.rename_columns(names)
 
 
-def _pandas_column(data: Any, position: int) -> Any:
-    labels = data.columns
-    return data[labels[position]] if labels.is_unique else data.iloc[:, position]
+def _from_pandas(data: Any) -> Source:
+    labels = data.columns.tolist()
+
+    def column(j: int) -> Any:
+        return data[labels[j]] if data.columns.is_unique else data.iloc[:, j]
+
+    return _from_columns(list(map(str, labels)), len(data), column)
 
 
 def _read_polars(data: Any, positions: list[int], names: list[str]) -> list[Frame]:

@@ -14,9 +14,13 @@ def add_rows(
     sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add each row's weight to ``cells x classes``, and its cell's points to ``outputs x rows``."""
+    """Add each row's weight to ``cells x classes``, and its cell's points to ``rows x outputs``."""
     for i in range(len(cells)):
         out[cells[i], classes[i]] += weights[i]
-    for k in range(len(points)):
+    if points.shape[1] == 1:  # as usual, and far quicker than a loop of one turn
         for i in range(len(cells)):
-            sums[k, i] += points[k, cells[i]]
+            sums[i, 0] += points[cells[i], 0]
+        return
+    for i in range(len(cells)):
+        for k in range(points.shape[1]):
+            sums[i, k] += points[cells[i], k]

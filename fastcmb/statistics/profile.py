@@ -16,7 +16,7 @@ _SCORE_BINS = 10
 
 def _below(cuts: Sequence[float] | np.ndarray, values: np.ndarray) -> np.ndarray:
     """Count the cuts below each value. Comparing with a few beats searching them."""
-    if len(cuts) > 32:
+    if len(cuts) > 64:
         return np.searchsorted(cuts, values).astype(np.uint32)
     return np.add.reduce(values > np.array(cuts)[:, None], 0, np.uint8).astype(np.uint32)
 
@@ -44,12 +44,12 @@ def profile_of(
     (sample,) = summary.samples
     classes = sample.groups.astype(np.uint8)
     weights = sample.weights if reweighting is None else sample.weights * reweighting[classes]
-    sums = in_steps(base)[:, None].repeat(len(classes), 1)
+    sums = np.tile(in_steps(base), (len(classes), 1))
 
     def weigh(cells: np.ndarray, size: int, points: np.ndarray | None = None) -> np.ndarray:
         out = np.zeros((size, len(summary.labels)))
         steps = np.zeros((size, 0)) if points is None else points.reshape(size, -1)
-        add_rows(cells, classes, weights, in_steps(steps).T.copy(), sums, out)
+        add_rows(cells, classes, weights, in_steps(steps), sums, out)
         out.flags.writeable = False
         return out
 
@@ -65,7 +65,7 @@ def profile_of(
             cells = np.add.reduce([own.take(bins[j]) for j, own in term.offsets], 0, np.uint32)
             found = weigh(cells, term.points[..., 0].size, term.points)
             by_term.append(found.reshape(*term.points.shape[:-1], -1))
-    scores = scores_of(sums.T, link == "logistic")[:, positive if len(base) > 1 else 0]
+    scores = scores_of(sums, link == "logistic")[:, positive if len(base) > 1 else 0]
     ranks = np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
     mass = summary.masses.sum()

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import BOOLEAN, NOMINAL
@@ -120,11 +119,10 @@ def _nearest(
 
 def _grouped(column: Observed, winners: np.ndarray) -> tuple[Feature, np.ndarray]:
     """Give the categories that vote alike one bin; return the feature and each bin's winners."""
-    size, n_classes = winners.shape
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(winners))]
-    votes = pa.Array.from_buffers(pa.binary(n_classes), size, buffers).dictionary_encode()
-    distinct = np.frombuffer(b"".join(votes.dictionary.to_pylist()), bool).reshape(-1, n_classes)
-    return Feature(column.spec, bins=tuple(votes.indices.to_numpy().tolist())), distinct
+    votes = np.ascontiguousarray(winners).view(f"V{winners.shape[1]}").ravel().tolist()
+    bins = {vote: i for i, vote in enumerate(dict.fromkeys(votes))}
+    distinct = np.frombuffer(b"".join(bins), bool).reshape(len(bins), -1)
+    return Feature(column.spec, bins=tuple(map(bins.__getitem__, votes))), distinct
 
 
 def _nominal_members(columns: Sequence[Observed], masses: np.ndarray) -> Iterator[Member]:
