@@ -88,11 +88,10 @@ def parse_plain(spec: ColumnSpec, cells: pa.Array) -> Parsed | None:
         return None if times is None else Parsed(spec, cells, times[None], Evidence(), [])
     if spec.unit or not (found := numerals.parse_plain(cells)):
         return None
-    values, telling = found
-    if len(telling) and spec.decimal == ",":  # any one of its points may group thousands
+    if spec.decimal == "," and (found.proof or found.doubt):  # any point may group thousands
         return None
-    evidence = _evidence(spec, telling, numerals.parse(telling)) if len(telling) else Evidence()
-    return Parsed(spec, cells, values[None], evidence, [])
+    evidence = Evidence({".": found.proof} if found.proof else {}, found.doubt, found.look_grouped)
+    return Parsed(spec, cells, found.values[None], evidence, [])
 
 
 def parse(spec: ColumnSpec, cells: pa.Array) -> Parsed:

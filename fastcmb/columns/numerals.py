@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -94,27 +95,45 @@ def parse(cells: pa.Array) -> np.ndarray:
     return readings
 
 
-def parse_plain(cells: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
-    """Read cells that are all plain digits and points, quickly; else return None.
+class Plain(NamedTuple):
+    """Plain numbers, a cell whose point must be decimal, and one like ``1.234``, if there are any.
 
-    Also returns a few that show how the point is used: some like ``1.234``, and some unlike it.
+    They ``look_grouped`` if several are like that beside a bare one such as 900.
     """
+
+    values: np.ndarray
+    proof: str | None = None
+    doubt: str | None = None
+    look_grouped: bool = False
+
+
+def parse_plain(cells: pa.Array) -> Plain | None:
+    """Read cells that are all plain digits and points, quickly; else return None."""
     if not len(cells) or (numbers := cast_all(cells, pa.float64())) is None:
         return None
     values = numbers.to_numpy(zero_copy_only=False)
     ends, text = bytes_of(cells)
     is_point = text == ord(".")
     if not (points := np.count_nonzero(is_point)):
-        return values, cells[:0]
+        return Plain(values)
     size = np.abs(values)
-    is_like = is_point.take(ends[1:] - 4, mode="clip") & (np.diff(ends) > 4)
-    like = np.flatnonzero(is_like & (size >= 1) & (size < 1000))
+    is_like = is_point.take(ends[1:] - 4, mode="clip") & (ends[1:] - ends[:-1] > 4) & (size < 1000)
+    like = (is_like & (size >= 1)).nonzero()[0]
+    doubt = cells[like[0]].as_py() if len(like) else None
     if len(like) == points:
-        bare = np.flatnonzero(~is_like & (size >= 100) & (size < 1000))
-        return values, cells.take(np.append(like[:4], bare[:1]))
+        has_bare = (~is_like & (size >= 100) & (size < 1000)).any()
+        return Plain(values, None, doubt, len(like) > 2 and bool(has_bare))
     is_point[ends[1:][like] - 4] = False
-    unlike = np.searchsorted(ends, is_point.argmax(), "right") - 1
-    return values, cells.take(np.append(like[:4], unlike))
+    return Plain(values, cells[ends.searchsorted(is_point.argmax(), "right") - 1].as_py(), doubt)
+
+
+def may_be_codes(cells: pa.Array, values: np.ndarray) -> bool:
+    """Say quickly whether some plain number may match `CODE`."""
+    ends, text = bytes_of(cells)
+    first = ends[:-1] + (text.take(ends[:-1], mode="clip") < ord("."))  # after any sign
+    is_zero = (text.take(first, mode="clip") == ord("0")) & (first + 1 < ends[1:])
+    is_padded = is_zero & (text.take(first + 1, mode="clip") != ord("."))
+    return bool((is_padded | (np.abs(values) >= 1e15)).any())
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:

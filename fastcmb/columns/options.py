@@ -89,9 +89,10 @@ class FeatureOptions:
         """The columns whose kind is declared."""
         return {*self.ordinal, *self.nominal, *self.numeric}
 
-    def first_spec(self, name: str, kind: pa.DataType) -> ColumnSpec:
+    def first_spec(self, field: pa.Field) -> ColumnSpec:
         """Say how the training pass reads a column: as numbers, or as categories yet unknown."""
-        kind = value_type(kind)
+        name = field.name
+        kind = value_type(field.type)
         unit = storage.unit_of(kind)
         is_declared = name in self.ordinal or name in self.nominal
         is_labels = kind == pa.bool_() or (not unit and is_named_as_code(name))
@@ -103,7 +104,7 @@ class FeatureOptions:
             categories=() if is_coded else None,
             missing=self.missing.get(name, ()),
             unit=None if is_coded else unit,
-            decimal=self.decimal,
+            decimal=self.decimal or storage.decimal_of(field),
             date_format=self.date_format,
             exact=self.exact,
         )

@@ -15,6 +15,7 @@ from fastcmb.kernels.stored import STORED_TYPES
 HOLDS = {None: "numbers", TIMESTAMP: "dates or timestamps", DURATION: "times or durations"}
 
 _UNTYPED = b"fastcmb.separator"
+_DECIMAL = b"fastcmb.decimal"
 # Types go by their ids, which are far quicker to compare.
 _NUMBERS = {pa.type_for_alias(name).id: code for code, name in enumerate(STORED_TYPES)}
 _TEXTS = {
@@ -37,6 +38,16 @@ def separator_of(field: pa.Field) -> str | None:
     """Return the separator of an `untyped_field`'s file, which may be blank; else None."""
     separator = (field.metadata or {}).get(_UNTYPED)
     return None if separator is None else separator.decode()
+
+
+def parsed_field(untyped: pa.Field, decimal: str) -> pa.Field:
+    """Give an `untyped_field` its numbers, and the decimal mark, if any, that its text proved."""
+    return pa.field(untyped.name, pa.float64(), metadata=untyped.metadata | {_DECIMAL: decimal})
+
+
+def decimal_of(field: pa.Field) -> str | None:
+    """Return the decimal mark of a `parsed_field`."""
+    return (field.metadata or {}).get(_DECIMAL, b"").decode() or None
 
 
 def is_text(kind: pa.DataType) -> bool:

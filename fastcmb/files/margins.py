@@ -25,8 +25,14 @@ def _filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
+def _n_filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
 def _is_empty(row: Row) -> bool:
     """Say whether a row is blank, or a rule drawn with dashes."""
+    if row and any(map(str.isalnum, row[0] + row[-1])):
+        return False
     cells = _filled(row)
     is_rule = len(cells) in (1, len(row)) and any(map(_RULE.fullmatch, cells))
     return not cells or (is_rule and not "".join(cells).strip("-=_*+|: "))
@@ -56,12 +62,13 @@ def named_columns(row: Sequence[str], wanted: Sequence[str]) -> int:
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:
     """Return the first row that names the most wanted columns; a mostly empty one is a title."""
-    filled = [len(_filled(row)) for row in rows]
-
-    def merit(index: int) -> tuple[int, bool]:
-        return named_columns(rows[index], wanted), 2 * filled[index] > max(filled)
-
-    return max(range(len(rows)), key=merit)
+    filled = list(map(_n_filled, rows))
+    merits = []
+    for row, count in zip(rows, filled, strict=True):
+        merits.append((named_columns(row, wanted), 2 * count > max(filled)))
+        if merits[-1] == (len(set(wanted)), True):
+            break
+    return merits.index(max(merits))
 
 
 def _likeness(row: Row, below: Sequence[Row]) -> tuple[int, int, bool]:
@@ -135,7 +142,7 @@ class Margins:
         are phrases where that column has none, or that column has just a few patterns of digits.
         """
         fewest = min(len(self.names), 3)
-        firsts = [row[0].strip() for row in self.sample if len(_filled(row)) >= max(fewest, 2)]
+        firsts = [row[0].strip() for row in self.sample if _n_filled(row) >= max(fewest, 2)]
         shapes = set(map(_shape, firsts))
         has_phrases = any(" " in cell for cell in firsts)
         is_regular = 4 * len(shapes) <= len(firsts) and all(b"9" in shape for shape in shapes)

@@ -22,7 +22,7 @@ from fastcmb.files.options import ReadOptions
 from fastcmb.jobs.loading import TrainingFile
 from fastcmb.kernels import sample
 from fastcmb.progress import Progress
-from fastcmb.statistics.plain import plain_types, typed_as
+from fastcmb.statistics.plain import plain_types, typed_as, with_plain_numbers
 from fastcmb.table.vote_table import VoteTable
 
 _CHECKED_CELLS = 1 << 23  # bounds the rows kept for the checks when there are many columns
@@ -121,6 +121,10 @@ def fit_file(
             head.append(batch)
             if sum(map(len, head)) >= size:
                 break
+        else:  # these are all the rows
+            rows = join(head)
+            parsed = with_plain_numbers(rows.select(file.names), declared)
+            head = [parsed.append_column(file.target, rows[file.target])]
         # Text is judged by the fit itself, which sees every row.
         first = plain_types(join(head).slice(0, size).select(names), declared)[0]
         identifiers = find_identifiers(first, declared.names)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import numerals
-from fastcmb.columns.conventions import Evidence
+from fastcmb.columns.conventions import Evidence, settle
 from fastcmb.columns.options import FeatureOptions, is_named_as_code
 from fastcmb.columns.spec import BOOLEAN, GAPS, NOMINAL, NUMERIC, ORDINAL, TIMESTAMP, ColumnSpec
 from fastcmb.columns.spelling import keys_of, quote
@@ -130,6 +130,9 @@ def _read_numbers(
     evidence += [(own, Evidence({own.convention: ""})) for own in summary.specs if own.convention]
     telling = list({(spec.unit, *own.proofs): (spec, own) for spec, own in evidence}.values())
     specs = {}
+    for j in set(summary.separators) - set(texts):  # numbers that were parsed before the pass
+        if not (spec := summary.specs[j]).unit and not spec.decimal:
+            specs[j] = dataclasses.replace(spec, decimal=settle(spec, Evidence(), telling, None))
     for j, found in parsed.items():
         spec, values = found.settled(telling, summary.separators.get(j))
         specs[j] = dataclasses.replace(spec, missing=(*spec.missing, *found.strays))

@@ -76,12 +76,11 @@ class Schema:
 
     def __init__(self, schema: pa.Schema, options: FeatureOptions) -> None:
         self.arrow = schema
-        self.specs = tuple(map(options.first_spec, schema.names, schema.types))
+        self.specs = tuple(map(options.first_spec, schema))
         self.columns = Columns(self.specs)
         self.is_coded = [spec.categories is not None for spec in self.specs]
-        coded = itertools.compress(itertools.count(), self.is_coded)
-        marks = {j: storage.separator_of(schema.field(j)) for j in coded}
-        self.separators = {j: mark for j, mark in marks.items() if mark is not None}
+        marks = enumerate(map(storage.separator_of, schema))
+        self.separators = {j: mark for j, mark in marks if mark is not None}
 
 
 class _Tally:

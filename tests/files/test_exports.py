@@ -17,6 +17,7 @@ import pytest
 import fastcmb
 from fastcmb import ReadOptions
 from fastcmb.files import delimited
+from fastcmb.jobs import fitting
 from tests.builders import ROOT
 
 EXPORTS = ROOT / "tests/fixtures/exports"
@@ -324,3 +325,22 @@ def test_months_as_numbers_order_the_folds(tmp_path, cli):
         "evaluate", path, "--target", "bought", "--time", "month", "--model", "cmb"
     )
     assert status == 0 and "forward in time" in out
+
+
+def test_a_short_file_is_read_as_a_long_one(tmp_path, monkeypatch):
+    """Plain numbers are parsed before the fit only when all the rows are in hand."""
+    columns = {
+        "proved": ["1.5", "2.125", "", "-3"],
+        "doubtful": ["1.125", "2.250", "3.375", "4.500"],
+        "padded": ["-01", "2", "3", "0"],
+        "long": ["1234567890123456", "2", "3", "4"],
+        "gaps": ["NA", "0", "7", "NaN"],
+        "zip": ["10001", "10002", "10003", "10004"],
+        "flag": ["0", "1", "1", "1"],
+        "bought": ["no", "no", "yes", "yes"],
+    }
+    pd.concat([pd.DataFrame(columns)] * 10).to_csv(tmp_path / "a.csv", index=False)
+    short = fit(tmp_path / "a.csv").table
+    monkeypatch.setattr(fitting, "CHECKED_ROWS", 20)
+    assert short.features == fit(tmp_path / "a.csv").table.features
+    assert [spec.decimal for spec in short.binner.specs[:2]] == [".", "."]

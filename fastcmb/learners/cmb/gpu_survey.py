@@ -38,7 +38,8 @@ def _in_place(
     columns = []
     for name, column in zip(names, next(iter(source.frames(names, None, True))), strict=True):
         values = [False, True] if column.dtype.kind == "b" else column.values
-        specs.append(options.first_spec(name, pa.float64() if values is None else pa.string()))
+        kind = pa.float64() if values is None else pa.string()
+        specs.append(options.first_spec(pa.field(name, kind)))
         if values is not None:
             values = pa.array(map(spell, to_arrow(values, name).to_pylist()), pa.large_string())
         elif specs[-1].categories is not None:

@@ -135,9 +135,7 @@ class Backfit:
         by_cell = step if piece.loads is None else np.outer(piece.loads, step[:-1]).ravel()
         np.exp(by_cell, out=self._factors[: piece.n_cells])
         self._stepped = piece
-        return float(
-            (hessians * step * step).sum()
-        )  # BLAS would leave its threads spinning
+        return float((hessians * step * step).sum())  # BLAS would leave its threads spinning
 
     def sweep(self, rate: float) -> float:
         """Step every piece once; return the deviance moved."""
