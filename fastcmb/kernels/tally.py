@@ -109,9 +109,10 @@ def add_many_groups(cursor: Record, index: int, _n_groups: int, moments: int) ->
         elif (value < own.low) | (value > own.high) | (own.varied == 0):
             _widen(own, value, value)
         offset = value - own.origin
-        own.weight += weights[i]
-        own.first += weights[i] * offset
-        own.second += weights[i] * offset * offset
+        weight = weights[i]
+        own.weight += weight
+        own.first += weight * offset
+        own.second += weight * offset * offset
     return 0
 
 
