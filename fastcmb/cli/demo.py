@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     data = datasets.make_campaign(arguments.rows)
     train = data.slice(0, arguments.rows * 4 // 5)
     test = data.slice(arguments.rows * 4 // 5)
-    notice = "Compiling the kernels; this takes half a minute the first time, and is then cached."
+    notice = "Compiling the kernels; this takes some seconds the first time, and is then cached."
     print(notice, flush=True)
     rows = []
     models = {}
