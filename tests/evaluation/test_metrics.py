@@ -107,3 +107,9 @@ def test_rules_find_the_best_threshold(rows, rule):
 def test_a_curve_needs_one_score_for_each_row(scores):
     with pytest.raises(ValueError, match="one score for each row"):
         Curve.of([0, 1, 0, 1], scores)
+
+
+@pytest.mark.parametrize("shape", [(), (3, 2), (1, 3)])
+def test_decide_takes_only_the_shape_that_score_gives(shape, scorecard):
+    with pytest.raises(ValueError, match="shape"):
+        scorecard.decide(np.zeros(shape))

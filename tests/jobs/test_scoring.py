@@ -179,7 +179,9 @@ def test_a_kill_leaves_the_old_output(kill, folder):
     (folder / "out.csv").write_text("old")
     header, body = (folder / "in.csv").read_bytes().split(b"\n", 1)
     with subprocess.Popen(
-        [*COMMAND, "model.json", "-", "-o", "out.csv"], stdin=subprocess.PIPE
+        [*COMMAND, "model.json", "-", "-o", "out.csv"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
     ) as job:
         job.stdin.write(header + b"\n" + body * 6)
         job.stdin.flush()
