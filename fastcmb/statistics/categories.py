@@ -32,6 +32,7 @@ def categories_of(
     The categories are the declared ``levels``, or else the commonest spellings in key order.
     """
     order = pc.array_sort_indices(cells if spec.exact else pc.ascii_lower(cells)).to_numpy()
+    order = order.view(np.int64)  # NumPy 2.0 takes no unsigned positions
     words = cells.take(order).to_pylist()
     weights = weights.T.take(order, 1).T  # each class stays contiguous
     places = np.empty(len(order), np.intp)
