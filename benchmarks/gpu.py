@@ -34,7 +34,12 @@ def _formula(xp, table, columns):
         column = columns[feature.name]
         if feature.cuts is None:
             by_code = xp.asarray(
-                points[[feature.bins_by_key[word.lower()] for word in column[1].to_pylist()]]
+                points[
+                    [
+                        feature.bins_by_code[feature.spec.code_of(word)]
+                        for word in column[1].to_pylist()
+                    ]
+                ]
             )
             steps.append(functools.partial(by_code.take, column[0]))
         else:
