@@ -18,6 +18,7 @@ from fastcmb.kernels.bins import BINNER, bin_rows, search_cuts, value_rows
 from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import FEATURE, search_tree
 from fastcmb.kernels.memory import address_of, filled
+from fastcmb.kernels.patterns import hash_rows
 from fastcmb.kernels.respelling import respell
 from fastcmb.kernels.vocabulary import Vocabularies
 
@@ -171,6 +172,11 @@ class Binner:
         out = np.empty(shape) if out is None else out.reshape(shape)
         return self._fill(value_rows, False, frames, out, n_jobs)
 
+    def hashes(self, frames: Sequence[Frame], n_jobs: int | None = None) -> np.ndarray:
+        """Return a 64-bit hash of each row's `values`."""
+        out = np.empty((1, sum(frame.num_rows for frame in frames)), np.int64)
+        return self._fill(hash_rows, False, frames, out, n_jobs)[0]
+
     def _fill(
         self, kernel: Any, searches: bool, frames: Sequence[Frame], out: Any, n_jobs: int | None
     ) -> np.ndarray:
@@ -181,6 +187,6 @@ class Binner:
             return address, out, done + row
 
         for frame in self.typed(frames, n_jobs):
-            self.run(kernel, frame, arguments, 2 * len(out), n_jobs)
+            self.run(kernel, frame, arguments, 2 * len(self.features), n_jobs)
             done += frame.num_rows
         return out

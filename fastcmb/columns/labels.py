@@ -53,17 +53,25 @@ def check_length(name: str, length: int, rows: int) -> None:
         raise ValueError(f"inconsistent numbers of samples: {problem}")
 
 
-def read_weights(column: _Column) -> np.ndarray:
+def read_weights(column: _Column, name: str = "sample_weight") -> np.ndarray:
     """Return sample weights as float64, refusing any that is not a number of 0 or more."""
     try:
         numbers = column.cast(pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+        raise ValueError(f"{name} must hold numbers: {error}") from None
     weights = np.ascontiguousarray(numbers.to_numpy(zero_copy_only=False))
     if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
         bad = weights[~((weights >= 0) & (weights < np.inf))][0]
-        raise ValueError(f"sample_weight must be finite and not negative, but holds {bad}")
+        raise ValueError(f"{name} must be finite and not negative, but holds {bad}")
     return weights
+
+
+def read_counts(column: _Column) -> np.ndarray:
+    """Return the number of customers that each row stands for, as float64."""
+    counts = read_weights(column, "counts")
+    if len(fractions := counts[counts != np.rint(counts)]):
+        raise ValueError(f"counts must be whole numbers, but hold {fractions[0]}; is it a weight?")
+    return counts
 
 
 class Coder:

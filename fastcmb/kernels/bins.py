@@ -60,20 +60,26 @@ def bin_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) ->
                 out[j, first + i] = bins[i]
 
 
+@inline
+def read_values(cursor: Record, binner: Record, index: int) -> None:
+    """Write a block's numbers, NaN if missing, or its categories' bins, to ``cursor.weights``."""
+    values = pointer(cursor.weights, np.float64)
+    if record(binner.features, FEATURE, index).depth < 0:
+        read_column(cursor, index, cursor.codes)
+        for i in range(0, cursor.count, LANES):
+            store(values, i, load(pointer(cursor.codes, np.int32), i))
+    else:
+        block = open_numbers(cursor, index)
+        for i in range(0, cursor.count, LANES):
+            store(values, i, numbers_at(block, cursor.bits, i))
+
+
 @kernel
 def value_rows(cursor_at: int, binner_at: int, out: np.ndarray, first_row: int) -> None:
-    """Write numbers, NaN if missing, and the bins of categories, as in `bin_rows`."""
+    """Write what `read_values` gives, as in `bin_rows`."""
     cursor = open_cursor(cursor_at)
     binner = record(binner_at, BINNER, 0)
-    values = pointer(cursor.weights, np.float64)
     while next_block(cursor):
         for j in range(cursor.n_columns):
-            if record(binner.features, FEATURE, j).depth < 0:
-                read_column(cursor, j, cursor.codes)
-                for i in range(0, cursor.count, LANES):
-                    store(values, i, load(pointer(cursor.codes, np.int32), i))
-            else:
-                block = open_numbers(cursor, j)
-                for i in range(0, cursor.count, LANES):
-                    store(values, i, numbers_at(block, cursor.bits, i))
+            read_values(cursor, binner, j)
             copy_into(out[j], first_row + cursor.done, cursor.weights, cursor.count)

@@ -114,6 +114,7 @@ for _operator in (
     (operator.truediv, "sdiv", "fdiv"),
     (operator.and_, "and_", "and_"),
     (operator.or_, "or_", "or_"),
+    (operator.xor, "xor", "xor"),
     (operator.rshift, "lshr", "lshr"),  # fills with zeros
     (operator.gt, ">"),
     (operator.lt, "<"),

@@ -62,14 +62,14 @@ class TableInput(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _open_training(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Source, list[str]]:
+    def _open_training(self, X: Any, y: Any, *weights: Any) -> tuple[Source, list[str]]:
         """Open training data; return it with the names of its feature columns."""
         check_n_jobs(self.n_jobs)
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         source = open_source(X)
-        taken = [column for column in (y, sample_weight) if isinstance(column, str)]
+        taken = [column for column in (y, *weights) if isinstance(column, str)]
         names = [name for name in source.names if name not in taken]
         locate(source.names, names)
         if not names:

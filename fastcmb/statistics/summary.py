@@ -31,6 +31,8 @@ class Summary(NamedTuple):
     ----------
     labels, masses, counts : list, ndarray, ndarray
         Each group's label, weight and number of rows.
+    lines : int
+        How many rows were read: fewer than ``counts`` says, if they were aggregated.
     specs : tuple of ColumnSpec
         How each column was read; the categories are yet to be found.
     moments : ndarray
@@ -49,6 +51,7 @@ class Summary(NamedTuple):
     labels: list[Any]
     masses: np.ndarray
     counts: np.ndarray
+    lines: int
     specs: tuple[ColumnSpec, ...]
     moments: np.ndarray
     spellings: pa.Array
@@ -126,12 +129,13 @@ def combine(
         for part in summary.samples:
             part = part._replace(groups=target.take(part.groups))
             samples.append(part if place is None else part.moved(place, summary.bounds, bounds))
-    limit = priority_limit(SAMPLE_ROWS, sum(summary.rows for summary in summaries))
+    lines = sum(summary.lines for summary in summaries)
     every = moments.side_by_side([summary.moments for summary in summaries])
     merged = Summary(
         labels=list(index),
         masses=masses,
         counts=counts,
+        lines=lines,
         specs=_merge_specs(summaries),
         moments=moments.pool(every, np.concatenate(targets), len(index)),
         spellings=spellings,
@@ -139,7 +143,7 @@ def combine(
         weights=weights.T,
         separators={j: mark for summary in summaries for j, mark in summary.separators.items()},
         overflowed=frozenset().union(*(summary.overflowed for summary in summaries)),
-        samples=[sample.merged(samples, limit)] if samples else [],
+        samples=[sample.merged(samples, priority_limit(SAMPLE_ROWS, lines))] if samples else [],
     )
     return _bounded(merged)
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import decoded
 from fastcmb.columns.frames import Frame, Source, filter_rows, locate, rows_of
-from fastcmb.columns.labels import LabelCoder, check_length, one_column, read_weights
+from fastcmb.columns.labels import LabelCoder, check_length, one_column, read_counts, read_weights
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
 from fastcmb.columns.shapes import strings_from
@@ -29,16 +29,36 @@ _TASK_ROWS = 1 << 19  # bounds the label codes, and the spellings met between tw
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows of features with their labels and, if any, their weights."""
+    """Rows of features with their labels and, if any, their weights and counts.
+
+    A weight is that of the whole row, with all the customers that it counts.
+    """
 
     frame: Frame
     labels: pa.Array | pa.ChunkedArray
     weights: pa.Array | pa.ChunkedArray | None = None
+    counts: pa.Array | None = None
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        """Keep a range of rows."""
+        others = (own and own[start:stop] for own in (self.weights, self.counts))
+        return Batch(rows_of(self.frame, start, stop), self.labels[start:stop], *others)
+
+    def weighed(self) -> "Batch":
+        """Leave out the rows without weight, which are not there."""
+        if self.weights is None or (keep := read_weights(self.weights) > 0).all():
+            return self
+        others = (own and own.filter(keep) for own in (self.weights, self.counts))
+        classes = filter_rows(pa.table({"y": self.labels}), keep)[0]
+        return Batch(filter_rows(self.frame, keep), classes, *others)
 
 
-def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any) -> Iterator[Batch]:
-    """Pair frames with labels and weights, each given as a column's name or as its values."""
-    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+def batches_of(
+    source: Source, names: Sequence[str], y: Any, sample_weight: Any = None, counts: Any = None
+) -> Iterator[Batch]:
+    """Pair frames with labels, weights and counts, each a column's name or its values."""
+    roles = {"y": y, "sample_weight": sample_weight, "counts": counts}
+    given = {role: value for role, value in roles.items() if value is not None}
     inside = {role: value for role, value in given.items() if isinstance(value, str)}
     outside = {role: one_column(v, role) for role, v in given.items() if role not in inside}
 
@@ -54,7 +74,13 @@ def batches_of(source: Source, names: Sequence[str], y: Any, sample_weight: Any)
         for j, role in enumerate(inside, len(names)):
             columns[role] = decoded(frame.column(j))
         features = frame.select(range(len(names))) if inside else frame
-        yield Batch(features, columns["y"], columns.get("sample_weight"))
+        weights = columns.get("sample_weight")
+        if counts is None:
+            yield Batch(features, columns["y"], weights)
+        else:
+            numbers = read_counts(columns["counts"])
+            worth = numbers if weights is None else numbers * read_weights(weights)
+            yield Batch(features, columns["y"], pa.array(worth), pa.array(numbers))
         done += frame.num_rows
     check(done, True)
 
@@ -103,6 +129,7 @@ class _Tally:
             self._tallies[j]["is_categories"] = self._tallies[j]["step"] = 0
         self._masses = np.zeros(len(labels))
         self._counts = np.zeros(len(labels))
+        self._lines = 0
         self._moments = np.zeros((len(schema.specs), len(labels)), MOMENTS)
         self._numeric = np.flatnonzero(self._tallies["step"]).tolist()
         self._coded = np.flatnonzero(self._tallies["is_categories"]).tolist()
@@ -110,7 +137,9 @@ class _Tally:
             self._tallies["row"][columns] = range(len(columns))
         self._samples: list[Sample] = []
 
-    def add(self, frame: Frame, groups: np.ndarray, weights: np.ndarray, task: "_Task") -> None:
+    def add(self, batch: Batch, groups: np.ndarray, task: "_Task") -> None:
+        frame = batch.frame
+        weights = np.zeros(0) if batch.weights is None else read_weights(batch.weights)
         picks, priorities = sample.pick(task.first_row, frame.num_rows, task.limit)
         numbers = np.empty((len(self._numeric), len(picks)))
         codes = np.empty((len(self._coded), len(picks)), np.int32)
@@ -120,7 +149,8 @@ class _Tally:
         held = self.schema.columns.storage_of(frame)
         self._scanner.run(tally.tally_rows, frame, held, task.epoch, *inputs, *outputs)
         self._masses += masses
-        self._counts += np.bincount(groups, minlength=len(masses)) if len(weights) else masses
+        self._counts += np.bincount(groups, batch.counts, len(masses)) if len(weights) else masses
+        self._lines += frame.num_rows
         own = weights[picks] if len(weights) else np.ones(len(picks))
         if task.limit:
             values = dict(zip(self._numeric, numbers, strict=True))
@@ -141,6 +171,7 @@ class _Tally:
             labels=self.labels,
             masses=self._masses,
             counts=self._counts,
+            lines=self._lines,
             specs=self.schema.specs,
             moments=self._moments,
             spellings=spellings,
@@ -172,20 +203,13 @@ class _Worker:
         self._summaries: list[Summary] = []
 
     def add(self, batch: Batch, schema: Schema, task: _Task) -> None:
-        frame = rows_of(batch.frame, task.start, task.stop)
-        labels = batch.labels[task.start : task.stop]
-        groups = self._coder.code(labels) if self._coder else labels.to_numpy()
-        weights = np.zeros(0)
-        if batch.weights is not None:
-            weights = read_weights(batch.weights[task.start : task.stop])
-        if not weights.all():  # a row without weight is not there
-            keep = weights > 0
-            frame = filter_rows(frame, keep)
-            groups = groups[keep]
-            weights = weights[keep]
+        batch = batch.slice(task.start, task.stop)
+        if (weighed := batch.weighed()) is not batch:
+            batch = weighed
             task = task._replace(epoch=new_epoch())
-        if not len(groups):
+        if not len(batch.labels):
             return
+        groups = self._coder.code(batch.labels) if self._coder else batch.labels.to_numpy()
         known = list(self._coder.labels if self._coder else self._labels or ())
         last = self._tally
         if last and (len(known) > len(last.labels) or schema is not last.schema or last.is_full()):
@@ -193,7 +217,7 @@ class _Worker:
         if self._tally is None:
             skip = self._summaries[0].overflowed if self._summaries else frozenset()
             self._tally = _Tally(schema, known, skip)
-        self._tally.add(frame, groups, weights, task)
+        self._tally.add(batch, groups, task)
 
     def flush(self) -> list[Summary]:
         if self._tally is not None:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from fastcmb.kernels.jit import inline, kernel
-from fastcmb.kernels.lanes import LANES, Vector, as_type, broadcast, load, load_as, store, where
+from fastcmb.kernels.lanes import LANES, Vector, broadcast, load, load_as, store, where
 from fastcmb.kernels.lookups import lookup
 from fastcmb.kernels.memory import Record, fill_bytes, layout, pointer, record, smaller, stack_bytes
-from fastcmb.kernels.vocabulary import GOLDEN
 
 #: How a row finds its cell in a term: ``first_map[first bin] + second_map[second bin]``. A term
 #: over one feature has no ``second`` and no maps. Bins are of the type ``STORED_TYPES[stored]``.
@@ -88,7 +87,17 @@ def advance(
 
 
 @kernel
-def hash_rows(bins: np.ndarray, hashes: np.ndarray) -> None:
-    """Mix one feature's bins into each row's 64-bit hash; both are padded to whole vectors."""
-    for i in range(0, len(hashes), LANES):
-        store(hashes, i, (load(hashes, i) + as_type(load(bins, i), np.int64) + 1) * GOLDEN)
+def sum_misfits(rows_at: int, term_at: int, each: np.ndarray, out: np.ndarray) -> None:
+    """Sum the rows' weighted absolute residuals by a term's cells, alone and times ``each``."""
+    rows = record(rows_at, ROWS, 0)
+    term = record(term_at, CELLS, 0)
+    odds = pointer(rows.odds, np.float64)
+    labels = pointer(rows.labels, np.uint8)
+    weights = pointer(rows.weights, np.float64)
+    cells = pointer(stack_bytes(_STRIP_BYTES), np.int32)
+    for first in range(0, len(each), LANES):
+        store(cells, 0, _cells(term, first))
+        for i in range(first, smaller(first + LANES, len(each))):
+            misfit = weights[i] * (1 if labels[i] == rows.label else odds[i]) / (odds[i] + 1)
+            out[cells[i - first], 0] += misfit
+            out[cells[i - first], 1] += misfit * each[i]

@@ -15,7 +15,8 @@ from fastcmb.kernels.lanes import LANES, broadcast, load, store, where
 from fastcmb.kernels.memory import layout
 
 #: One cell. ``long`` and ``short`` are its correlations with the cell before, by reach;
-#: ``free`` is 0 if its points are pinned; ``position`` is its place along the straight line.
+#: ``free`` multiplies the prior's variance, and is 0 if its points are pinned; ``position`` is
+#: its place along the straight line.
 LINK = layout("", "long short free position")
 
 #: What the filter knows of one cell, and the cell's ``target``: the posterior mean of its points.
@@ -56,7 +57,8 @@ def _filter(chain: np.ndarray, sums: np.ndarray, points: np.ndarray, out: np.nda
         link = chain[cell]
         hessian = sums[cell].hessian
         carry = where(is_short, link.short, zero + link.long)
-        variance = carry * carry * (variance - prior_variance) + prior_variance * link.free
+        fresh = prior_variance * link.free
+        variance = carry * carry * (variance - fresh) + fresh
         z_seen = z_seen * carry
         one_seen = one_seen * carry
         x_seen = x_seen * carry
@@ -140,7 +142,8 @@ def smooth(
             hessian = sums[cell].hessian
             carry = link.short if _IS_SHORT[lane] else link.long
             state.mean = mean = mean * carry
-            variance = carry * carry * (variance - _VARIANCES[lane]) + _VARIANCES[lane] * link.free
+            fresh = _VARIANCES[lane] * link.free
+            variance = carry * carry * (variance - fresh) + fresh
             state.variance = variance
             state.shrink = 1 / (1 + variance * hessian)
             residual = points[cell] - level - slope * link.position - mean

@@ -94,7 +94,7 @@ class CMBClassifier(TableClassifier):
         """Whether `fit_summaries` of a pass on the CPU is all that `fit` does."""
         return self.device == "cpu" and type(self).fit is CMBClassifier.fit
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit in one pass over the rows.
 
         Parameters
@@ -105,28 +105,30 @@ class CMBClassifier(TableClassifier):
             The labels, or the name of the column of ``X`` that holds them.
         sample_weight : array-like or str, optional
             Each row's weight, or the name of the column that holds it.
+        counts : array-like or str, optional
+            Likewise, the number of customers that each row of aggregated data stands for.
         """
-        source, names = self._open_training(X, y, sample_weight)
-        self.fit_summaries(self._survey(source, names, y, sample_weight, 0), y)
+        source, names = self._open_training(X, y, sample_weight, counts)
+        self.fit_summaries(self._survey(source, names, y, sample_weight, counts, 0), y)
         self._remember_columns(source, names)
         self._allowed: list[Any] | None = None
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, counts: Any = None) -> Self:
         """Add rows to the fit; the model is the one that `fit` gives on all rows so far.
 
         It can predict once it has seen two classes. ``classes`` is optional: if given, any
         other label is an error. A batch that is refused leaves the model as it was.
         """
         earlier: list[Summary] = getattr(self, "_seen", [])
-        source, names = self._open_training(X, y, sample_weight)
+        source, names = self._open_training(X, y, sample_weight, counts)
         if earlier:
             names = earlier[0].names
             if not source.named:
                 source.check_width(len(names))
                 source = dataclasses.replace(source, names=names, named=True)
-        first_row = sum(summary.rows for summary in earlier)
-        summaries = earlier + self._survey(source, names, y, sample_weight, first_row)
+        first_row = sum(summary.lines for summary in earlier)
+        summaries = earlier + self._survey(source, names, y, sample_weight, counts, first_row)
         if not summaries:
             return self
         summary = combine(summaries)
@@ -146,14 +148,15 @@ class CMBClassifier(TableClassifier):
         return self
 
     def _survey(
-        self, source: Source, names: list[str], y: Any, sample_weight: Any, first_row: int
+        self, source: Source, names: list[str], y: Any, sample_weight: Any, counts: Any, first_row: int
     ) -> list[Summary]:
         options = FeatureOptions.of(self, names)
-        if on_gpu(self.device):
+        if on_gpu(self.device) and counts is None:
             from fastcmb.learners.cmb.gpu_survey import survey_on_gpu
 
             return survey_on_gpu(source, names, y, sample_weight, options, self.n_jobs, first_row)
-        return survey(batches_of(source, names, y, sample_weight), options, self.n_jobs, first_row)
+        batches = batches_of(source, names, y, sample_weight, counts)
+        return survey(batches, options, self.n_jobs, first_row)
 
     def fit_summaries(
         self, summaries: Sequence[Summary], y: Any = None, is_final: bool = True

@@ -115,6 +115,7 @@ def start_tally(data: Rows, first_row: int, limit: int, stream: Any = 0) -> Call
             labels=list(data.labels.values),
             masses=masses,
             counts=masses * rows / (masses.sum() or 1),  # with weights, only their total is exact
+            lines=rows,
             specs=tuple(data.specs),
             moments=pooled,
             spellings=pa.concat_arrays([blank, *texts]),

@@ -10,7 +10,7 @@ from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.scorecard import smoothing
-from fastcmb.kernels.scorecard.gradients import COPIES, MOST_COPIED, ROWS, SUMS, advance
+from fastcmb.kernels.scorecard.gradients import COPIES, MOST_COPIED, ROWS, SUMS, advance, sum_misfits
 from fastcmb.kernels.scorecard.smoothing import N_PRIORS, PRIORS
 from fastcmb.learners.scorecard.pieces import Binned, Coarse, Piece
 
@@ -28,22 +28,37 @@ def _mixture(chances: Iterable[np.ndarray]) -> np.ndarray:
     return seen / seen.sum()
 
 
+def _tempered(sums: np.ndarray) -> np.ndarray:
+    """Shrink each gradient to the normal deviate with its tail chance, by Bennett's inequality.
+
+    Three responses where a tenth of one was expected are not nine standard errors. Among
+    thousands of candidate cells, some always look like that.
+    """
+    gradients, hessians = sums.T
+    ratios = np.abs(gradients) / (hessians + 1e-12)
+    deviates = np.sqrt(2 * np.maximum((1 + ratios) * np.log1p(ratios) - ratios, 0))
+    return np.column_stack([np.copysign(hessians * deviates, gradients), hessians])
+
+
+def rounded(evidence: float) -> float:
+    """Drop the digits that depend on the order of the rows, so that equals stay equal."""
+    return float(np.float32(round(evidence, 5)))
+
+
 class Backfit:
     """The log odds of one class against the rest, as a sum of pieces.
 
     The rows are summed in shards that depend only on their number, so the thread count cannot
-    change a result. ``scale`` multiplies the log likelihood.
+    change a result.
     """
 
-    def __init__(
-        self, data: Binned, label: int, odds: np.ndarray, scale: float, n_jobs: int | None
-    ) -> None:
+    def __init__(self, data: Binned, label: int, odds: np.ndarray, n_jobs: int | None) -> None:
         self.data = data
         self.label = label
         self.odds = odds
-        self.scale = scale
         self.n_jobs = n_jobs
         self.singles = [Piece(data, j) for j in range(len(data.axes))]
+        self._by_column = list(self.singles)
         self.pairs: list[Piece] = []
         self._coarse: dict[int, Coarse] = {}
         shards = min(_MOST_SHARDS, 1 << max(data.rows // _SHARD_ROWS, 1).bit_length() - 1)
@@ -67,6 +82,7 @@ class Backfit:
         self._states = np.zeros(most, smoothing.STATE)
         self._single_mixture = self._pair_mixture = _mixture([])
         self._stepped: Piece | None = None
+        self._untrusted = np.zeros((0, 2))
 
     def expect_pairs(self, chance: float) -> None:
         """Set the prior chance that a pair has any effect; those found say what it is like."""
@@ -76,7 +92,7 @@ class Backfit:
     def coarse(self, j: int) -> Coarse:
         """Return a feature's bins in pairs. They are chosen once, so that its pairs share cuts."""
         if j not in self._coarse:
-            self._coarse[j] = self.data.axes[j].coarsen(self.singles[j].points)
+            self._coarse[j] = self.data.axes[j].coarsen(self._by_column[j].points)
         return self._coarse[j]
 
     def _gather(self, piece: Piece) -> np.ndarray:
@@ -97,9 +113,25 @@ class Backfit:
         if self._stepped:
             self._gather(self._stepped)
 
+    def _trusted(self, piece: Piece) -> np.ndarray:
+        """Sum the rows, scaling each cell to its effective number of customers.
+
+        One scale for all cells would let a single heavy row speak for a small one.
+        """
+        sums = self._untrusted = self._gather(piece)
+        if self.data.each is None:
+            return sums
+        if piece.trust is None:
+            misfits = np.zeros((piece.n_cells, 2))
+            sum_misfits(address_of(self._rows), piece.cells_at, self.data.each, misfits)
+            piece.trust = misfits[:, :1] / np.maximum(misfits[:, 1:], 1e-300)
+        return sums * piece.trust
+
     def propose(self, piece: Piece, sums: np.ndarray | None = None) -> float:
         """Weigh a piece's priors, from the rows or from given sums; return its evidence."""
-        sums = (self._gather(piece) if sums is None else sums.reshape(-1, 2)) * self.scale
+        sums = self._trusted(piece) if sums is None else sums.reshape(-1, 2)
+        if piece.by is not None and not piece.points.any():
+            sums = _tempered(sums)
         piece.hessians = sums[:, 1].reshape(piece.n_groups, piece.width)
         records = self._records[0]
         if piece.loads is None:
@@ -107,7 +139,7 @@ class Backfit:
         else:
             own = records[: piece.size]
             own["gradient"] = np.append(piece.loads @ sums[:, 0].reshape(piece.n_groups, -1), 0)
-            own["hessian"] = np.append(piece.loads**2 @ piece.hessians, _PINNED * self.scale)
+            own["hessian"] = np.append(piece.loads**2 @ piece.hessians, _PINNED)
         smoothing.weigh_priors(piece.chain, records, piece.points, self._moments, self._fits)
         evidence = self._fits["evidence"]
         best = evidence.max()
@@ -130,12 +162,21 @@ class Backfit:
                 rises = piece.axis.direction > 0
                 weights = hessians[at] + 1e-3
                 target[at] = isotonic_regression(target[at], weights=weights, increasing=rises).x
+        if piece.trust is not None and piece.loads is None:  # all pieces must seek the same level
+            gradient, hessian = self._untrusted.T
+            target += (gradient - hessian * (target - piece.points)).sum() / (hessian.sum() or 1)
         step = np.minimum(np.maximum(rate * (target - piece.points), -_LONGEST_STEP), _LONGEST_STEP)
         piece.points += step
         by_cell = step if piece.loads is None else np.outer(piece.loads, step[:-1]).ravel()
         np.exp(by_cell, out=self._factors[: piece.n_cells])
         self._stepped = piece
         return float((hessians * step * step).sum())  # BLAS would leave its threads spinning
+
+    def rank(self) -> list[float]:
+        """Put the features in the order of their evidence alone; return that, by column."""
+        alone = list(map(self.propose, self.singles))
+        self.singles.sort(key=lambda piece: -rounded(piece.evidence))
+        return alone
 
     def sweep(self, rate: float) -> float:
         """Step every piece once; return the deviance moved."""

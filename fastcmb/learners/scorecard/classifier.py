@@ -7,19 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from fastcmb.columns import labels
-from fastcmb.columns.binner import Binner
 from fastcmb.columns.options import FeatureOptions, resolve_column
 from fastcmb.columns.spec import BOOLEAN, NOMINAL
 from fastcmb.columns.spelling import FALSE_WORDS, key_of, quote
-from fastcmb.kernels.lanes import LANES
 from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator
-from fastcmb.learners.scorecard.axes import Axis, axis_of
-from fastcmb.learners.scorecard.pieces import Binned
+from fastcmb.learners.scorecard.evidence import binned
+from fastcmb.learners.scorecard.rows import Rows
 from fastcmb.learners.scorecard.tidy import tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.statistics.inference import Observed, infer
 from fastcmb.statistics.summary import Summary
-from fastcmb.statistics.survey import Batch, batches_of, columns_of, labels_of, survey
+from fastcmb.statistics.survey import batches_of, survey
+
+_EVIDENT = 3  # the log Bayes factor at which a feature alone plainly has an effect
 
 
 @estimator
@@ -71,35 +71,37 @@ class ScorecardClassifier(TableClassifier):
     _learner = "scorecard"
     _link = "logistic"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory."""
-        source, names = self._open_training(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
+        """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory.
+
+        Weights and copies of a row say what it is worth, and add nothing to what is known.
+        ``counts`` are separate customers, and do.
+        """
+        source, names = self._open_training(X, y, sample_weight, counts)
         if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
             raise ValueError(f"max_pairs must be a whole number from 0, not {self.max_pairs!r}")
         options = FeatureOptions.of(self, names)
-        batches = list(batches_of(source, names, y, sample_weight))
+        batches = [own.weighed() for own in batches_of(source, names, y, sample_weight, counts)]
         summary = by_class(survey(batches, options, self.n_jobs))
         self._refuse_strays(summary)
         positive = self._positive_of(summary)
         findings = infer(summary, options)
         n_classes = len(summary.labels)
-        scored = [positive] if n_classes == 2 else list(range(n_classes))
         reweighting = self._population(summary, positive) / summary.masses
         directions = self._directions(names, findings.columns, n_classes)
-        weights = summary.samples[0].weights
-        axes = [
-            axis_of(column, weights, summary.masses.sum(), directions.get(column.spec.name, 0))
-            for column in findings.columns
-        ]
-        data = _bin(batches, axes, summary.labels, self.n_jobs)
-        training = Training(data, summary.masses, scored, self.n_jobs)
+        rows = Rows(batches, findings.columns, summary.labels, self.n_jobs)
+        data, shifts = binned(rows, directions)
+        training = Training(data, n_classes, positive, self.n_jobs)
         training.run(int(self.max_pairs), self.random_state)
-        base, features, terms = tidy(training, [axis.feature for axis in axes])
-        reference = reweighting[1 - positive] if n_classes == 2 else reweighting.mean()
-        base += np.log(reweighting[scored] / reference)
+        base, features, terms = tidy(training, [axis.feature for axis in data.axes], names)
+        if self.base_rate is not None:
+            shifts = np.log(reweighting * summary.masses / training.masses)
+        base += shifts[positive] - shifts[1 - positive] if n_classes == 2 else shifts - shifts.mean()
         used = {feature.name for feature in features}
-        unused = (axis.feature.name for axis in axes if axis.feature.name not in used)
-        findings.left_out |= dict.fromkeys(unused, "no effect found")
+        alone = {own.spec.name: found for own, found in zip(rows.columns, training.alone, strict=True)}
+        for name in (spec.name for spec in findings.specs if spec.name not in used):
+            is_redundant = alone[name] > _EVIDENT
+            findings.left_out[name] = "adds nothing to the others" if is_redundant else "no effect found"
         self._set_table(summary, findings, features, terms, base.round(3), y, reweighting)
         self._remember_columns(source, names)
         return self
@@ -143,22 +145,3 @@ class ScorecardClassifier(TableClassifier):
                     "declare it ordinal"
                 )
         return directions
-
-
-def _bin(
-    batches: Sequence[Batch], axes: Sequence[Axis], classes: list[Any], n_jobs: int | None
-) -> Binned:
-    """Put every row in its bins: a byte each, or four for a feature with many categories."""
-    bins: dict[int, np.ndarray] = {}
-    for is_wide in (False, True):
-        if chosen := [j for j, axis in enumerate(axes) if (axis.feature.n_bins > 256) == is_wide]:
-            binner = Binner([axes[j].feature for j in chosen])
-            frames = columns_of(batches, binner.names)
-            bins |= zip(chosen, binner.bins(frames, n_jobs, pad=LANES), strict=True)
-    rows = sum(batch.frame.num_rows for batch in batches)
-    padding = np.zeros(-rows % LANES, np.uint8)
-    codes = np.append(labels_of(batches, classes), padding)
-    weights = None
-    if batches[0].weights is not None:
-        weights = np.concatenate([*(labels.read_weights(own.weights) for own in batches), padding])
-    return Binned(axes, [bins[j] for j in range(len(axes))], codes, weights, rows)

@@ -1,5 +1,6 @@
 """Choose pair terms: screen all pairs of the strongest features, then test the best in turn."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from fastcmb.kernels import threads
 from fastcmb.kernels.scorecard.interactions import SIDE, best_quadrant, pair_histograms
 from fastcmb.learners.scorecard.axes import Axis
-from fastcmb.learners.scorecard.backfit import Backfit
+from fastcmb.learners.scorecard.backfit import Backfit, rounded
+from fastcmb.learners.scorecard.partners import partners
 from fastcmb.learners.scorecard.pieces import Piece
 
 _MOST_FEATURES = 32
@@ -17,6 +19,8 @@ _MOST_TESTED = 25  # in a round
 _PLENTY = 1500  # the information, as a sum of hessians, that eight separate effects need
 _LEAST_STATISTIC = 5  # the best of many splits gets this by chance
 _LEAST_CHANCE = 0.3  # the posterior chance of an effect at which a pair is kept
+#: A pair is certain if its Bayes factor is this many times the number of possible pairs.
+_CERTAIN = 8
 
 
 class _Screened(NamedTuple):
@@ -28,16 +32,17 @@ class _Screened(NamedTuple):
     sums: np.ndarray
 
 
-def _screen(fit: Backfit, chosen: list[int], rows: np.ndarray | slice) -> list[_Screened]:
+def _screen(fit: Backfit, chosen: list[int], rows: np.ndarray) -> list[_Screened]:
     """Measure every pair of the chosen features on some rows."""
     data = fit.data
     chance = fit.odds[rows] / (1 + fit.odds[rows])
     derivatives = np.stack([(data.labels[rows] == fit.label) - chance, chance * (1 - chance)], 1)
-    derivatives *= fit.scale if data.weights is None else fit.scale * data.weights[rows, None]
+    if data.weights is not None:
+        derivatives *= data.weights[rows, None]
     derivatives = derivatives.astype(np.float32).ravel()
     bins = np.zeros((len(chosen) + 3, len(chance)), np.uint8)
     for row, j in zip(bins, chosen, strict=False):
-        fit.coarse(j)[0].astype(np.uint8).take(data.bins[j][rows], out=row, mode="clip")
+        fit.coarse(j)[0].astype(np.uint8).take(data.bins[j].take(rows), out=row, mode="clip")
     axes = [fit.coarse(j)[1] for j in chosen]
 
     def with_earlier(first: int) -> list[_Screened]:
@@ -108,38 +113,64 @@ def _best_piece(fit: Backfit, pair: _Screened) -> Piece | None:
         centred = not fit.data.axes[along].direction
         for groups, loads in _groupings(axis, pair.splits[side], centred, plenty):
             piece = Piece(fit.data, along, by, groups[coarse], loads, fit.coarse(along))
-            fit.propose(piece, (groups == np.arange(piece.n_groups)[:, None]) @ sums / fit.scale)
+            fit.propose(piece, (groups == np.arange(piece.n_groups)[:, None]) @ sums)
             pieces.append(piece)
-    return max(pieces, key=lambda piece: piece.evidence, default=None)
+    return max(pieces, key=lambda piece: rounded(piece.evidence), default=None)
 
 
-def add_pairs(fit: Backfit, taken: set[frozenset[int]], most: int, rate: float, random: Any) -> int:
-    """Add the pair pieces that the evidence supports, over at most ``most`` pairs; count them."""
-    data = fit.data
-    ranked = sorted(range(len(data.axes)), key=lambda j: -fit.singles[j].evidence)
-    rows: np.ndarray | slice = slice(data.rows)
-    if data.rows > _SCREENED_ROWS:
-        rows = np.sort(random.choice(data.rows, _SCREENED_ROWS, replace=False))
-    screened = _screen(fit, ranked[:_MOST_FEATURES], rows)
-    screened.sort(key=lambda pair: -pair.statistic)
-    # The more pairs were searched, the more evidence each needs; the more were found, the less.
-    chance = (len(fit.pairs) + 1) / (len(screened) + len(fit.pairs) + 2)
-    fit.expect_pairs(chance)
-    enough = np.log((1 - chance) / (1 - _LEAST_CHANCE))
+class PairSearch:
+    """Adds one class's pair pieces, round by round. The classes share at most ``most`` pairs.
 
-    def has_room(pair: frozenset[int]) -> bool:
-        return len(taken) < most or pair in taken
+    None is added until one is certain.
+    """
 
-    strong = [pair for pair in screened if pair.statistic > _LEAST_STATISTIC]
-    tested = [pair for pair in strong if has_room(frozenset(pair.features))][:_MOST_TESTED]
-    pieces = filter(None, [_best_piece(fit, pair) for pair in tested])
-    before = len(fit.pairs)
-    for piece in sorted(pieces, key=lambda piece: -piece.evidence):
-        pair = frozenset((piece.by or 0, piece.along))
-        # Pairs overlap, so each is judged again on what those before it have left.
-        if piece.evidence > enough and has_room(pair) and fit.propose(piece) > enough:
-            fit.accept(piece, rate)
-            fit.pairs.append(piece)
-            taken.add(pair)
-    fit.catch_up()
-    return len(fit.pairs) - before
+    def __init__(self, fit: Backfit, taken: set[frozenset[int]], most: int, random: Any) -> None:
+        self._fit = fit
+        self._taken = taken
+        self._most = most
+        self._random = random
+        self._partners: list[int] | None = None
+        self._certain = set[frozenset[int]]()
+
+    def _has_room(self, *features: int) -> bool:
+        return len(self._taken) < self._most or frozenset(features) in self._taken
+
+    def _screened(self) -> list[_Screened]:
+        """Screen the strongest features and those that have partners, the best pairs first."""
+        fit = self._fit
+        ranked = [own.along for own in sorted(fit.singles, key=lambda own: -rounded(own.evidence))]
+        seed = int(self._random.integers(2**31))
+        rows = fit.data.drawn(_SCREENED_ROWS, seed)
+        rows = rows[np.argsort(fit.data.hashes[rows] + fit.data.labels[rows])]
+        if self._partners is None and len(ranked) > _MOST_FEATURES:
+            self._partners = partners(fit.data, fit.label, ranked, _MOST_FEATURES, rows, seed + 1)
+        chosen = list(dict.fromkeys([*ranked[:_MOST_FEATURES], *(self._partners or ())]))
+        return sorted(_screen(fit, chosen, rows), key=lambda pair: -pair.statistic)
+
+    def add(self, rate: float) -> int:
+        """Add the pieces that the evidence supports, and count them."""
+        fit = self._fit
+        screened = self._screened()
+        n_pairs = math.comb(len(fit.singles), 2)
+        certain = math.log(_CERTAIN * n_pairs)
+        # Only certain pairs lower the bar: one says little of the others, and several say more.
+        expected = ((len(self._certain) + 1) / 2) ** 2
+        chance = expected / (len(screened) + expected + 1)
+        fit.expect_pairs(chance)
+        enough = math.log((1 - chance) / (1 - _LEAST_CHANCE))
+        strong = [pair for pair in screened if pair.statistic > _LEAST_STATISTIC]
+        tested = [pair for pair in strong if self._has_room(*pair.features)][:_MOST_TESTED]
+        pieces = filter(None, [_best_piece(fit, pair) for pair in tested])
+        before = len(fit.pairs)
+        for piece in sorted(pieces, key=lambda piece: -rounded(piece.evidence)):
+            pair = piece.by or 0, piece.along
+            # Pairs overlap, so each is judged again on what those before it have left.
+            if piece.evidence > enough and self._has_room(*pair) and fit.propose(piece) > enough:
+                if piece.evidence - math.log(chance) > certain:
+                    self._certain.add(frozenset(pair))
+                if self._certain:
+                    fit.accept(piece, rate)
+                    fit.pairs.append(piece)
+                    self._taken.add(frozenset(pair))
+        fit.catch_up()
+        return len(fit.pairs) - before

@@ -1,27 +1,58 @@
 """The terms of a scorecard while they are being fitted."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from fastcmb.kernels.lanes import SMALL_TABLE
+from fastcmb.kernels.lanes import LANES, SMALL_TABLE
 from fastcmb.kernels.memory import address_of, filled
+from fastcmb.kernels.patterns import draw
 from fastcmb.kernels.scorecard.gradients import CELLS
 from fastcmb.kernels.scorecard.smoothing import LINK, N_PRIORS
 from fastcmb.kernels.stored import STORED_TYPES
 from fastcmb.learners.scorecard.axes import Axis
 
 
-@dataclass(frozen=True)
-class Binned:
-    """The training rows. Arrays are padded to whole vectors; ``labels`` are class positions."""
+def _padded(values: np.ndarray) -> np.ndarray:
+    return np.append(values, np.zeros(-len(values) % LANES, values.dtype))
 
-    axes: Sequence[Axis]
-    bins: Sequence[np.ndarray]
-    labels: np.ndarray
-    weights: np.ndarray | None
-    rows: int
+
+class Binned:
+    """The training rows; ``labels`` are class positions.
+
+    The bins, labels and ``weights`` are padded to whole vectors. Where a row stands for customers
+    of uneven worth, ``each`` is the weight of one of them.
+    """
+
+    def __init__(
+        self, axes: Sequence[Axis], bins: Sequence[np.ndarray], labels: np.ndarray, hashes: np.ndarray
+    ) -> None:
+        self.axes = axes
+        self.bins = bins
+        self.labels = _padded(labels)
+        self.hashes = hashes
+        self.rows = len(labels)
+        self.weights: np.ndarray | None = None
+        self.each: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Binned":
+        """Keep some rows, without weights."""
+        bins = [own.take(_padded(rows)) for own in self.bins]
+        return Binned(self.axes, bins, self.labels[rows], self.hashes[rows])
+
+    def weighted(self, weights: np.ndarray, each: np.ndarray | None = None) -> "Binned":
+        """Give the rows weights."""
+        other = copy.copy(self)
+        other.weights = _padded(weights)
+        other.each = each
+        return other
+
+    def drawn(self, size: int, seed: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Return about so many rows, drawn by their content and not by their place."""
+        if among is None:
+            return draw(self.hashes, size, seed)
+        return among[draw(self.hashes[among], size, seed)]
 
     def column(self, j: int, side: str) -> dict[str, int]:
         """Return the fields of `CELLS` that say where a feature's bins are."""
@@ -49,6 +80,8 @@ class Piece:
         The second derivative of the loss in each cell, a row for each group.
     evidence : float
         The log Bayes factor against no effect.
+    trust : ndarray or None
+        With uneven weights, the customers that a unit of weight is worth as evidence in each cell.
     """
 
     def __init__(
@@ -95,6 +128,7 @@ class Piece:
         self.chances = np.zeros(N_PRIORS)
         self.hessians = np.zeros((self.n_groups, self.width))
         self.evidence = 0.0
+        self.trust: np.ndarray | None = None
 
     def table(self) -> np.ndarray:
         """Return the points of each cell, a row for each group."""

@@ -56,7 +56,7 @@ def _gain(points: np.ndarray, hessians: np.ndarray) -> tuple[float, float]:
     return mean, float(np.square(points - mean) @ hessians)
 
 
-def _tidy_pair(piece: Piece, singles: list[np.ndarray], tolerance: float) -> np.ndarray:
+def _tidy_pair(piece: Piece, singles: dict[int, np.ndarray], tolerance: float) -> np.ndarray:
     """Return a pair's points by bin; the rows of its largest group go to the single term."""
     table = piece.table()
     hessians = piece.hessians
@@ -77,7 +77,7 @@ def _tidy_class(fit: Backfit) -> tuple[float, list[tuple[tuple[int, ...], np.nda
     """Return what one class's pieces add to the base, and the points of those that earn a place."""
     gains = [_gain(piece.table(), piece.hessians)[1] for piece in (*fit.singles, *fit.pairs)]
     tolerance = min(_TOLERANCE * sum(gains), _MOST_TOLERANCE)
-    singles = [piece.points.copy() for piece in fit.singles]
+    singles = {piece.along: piece.points.copy() for piece in fit.singles}
     base = 0.0
     pairs = [
         ((piece.by or 0, piece.along), _tidy_pair(piece, singles, tolerance))
@@ -85,7 +85,7 @@ def _tidy_class(fit: Backfit) -> tuple[float, list[tuple[tuple[int, ...], np.nda
         if gain > tolerance
     ]
     kept: list[tuple[tuple[int, ...], np.ndarray]] = []
-    for piece, points in zip(fit.singles, singles, strict=True):
+    for piece, points in zip(fit.singles, singles.values(), strict=True):
         hessians = piece.hessians[0]
         mean, gain = _gain(points, hessians)
         base += mean
@@ -128,9 +128,12 @@ def _shrink(feature: Feature, tables: Sequence[np.ndarray]) -> tuple[Feature, np
 
 
 def tidy(
-    training: Training, features: Sequence[Feature]
+    training: Training, features: Sequence[Feature], columns: Sequence[str]
 ) -> tuple[np.ndarray, tuple[Feature, ...], tuple[Term, ...]]:
-    """Return the base, the features in use, and the terms: single features, then pairs."""
+    """Return the base, the features in use, and the terms: single features, then pairs.
+
+    The features, and their own terms, are in the order of ``columns``.
+    """
     base = training.start.copy()
     tables = dict[tuple[int, ...], np.ndarray]()
     for k, fit in enumerate(training.fits):
@@ -147,10 +150,12 @@ def tidy(
         table[:] = table.round(_DIGITS)
         for axis, j in enumerate(key):
             views.setdefault(j, []).append(table.swapaxes(0, axis))
-    shrunk = {j: _shrink(features[j], views[j]) for j in sorted(views)}
+    places = {name: i for i, name in enumerate(columns)}
+    used = sorted(views, key=lambda j: places[features[j].name])
+    shrunk = {j: _shrink(features[j], views[j]) for j in used}
     positions = {j: i for i, j in enumerate(shrunk)}
     terms = []
-    for key in sorted(tables, key=lambda key: (len(key), key[0] * (len(key) == 1))):
+    for key in sorted(tables, key=lambda key: (len(key), positions[key[0]] * (len(key) == 1))):
         table = tables[key]
         groups = []
         for axis, j in enumerate(key):
