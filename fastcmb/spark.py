@@ -35,6 +35,7 @@ def _unpack(packed: bytes) -> VoteTable:
 def score(df: Any, table: VoteTable, column: str = "score") -> Any:
     """Add a column of scores: a double or, with more than two classes, an array of them."""
     table = getattr(table, "table_", table)
+    table.binner.check_day(df.columns)
     positions = locate(df.columns, table.feature_names)
     if column.lower() in map(str.lower, df.columns):
         raise ValueError(f"the DataFrame has a column {column!r}; name another with column=")
@@ -63,13 +64,14 @@ def fit(
     model: Any = None,
     *,
     weight: str | None = None,
+    counts: str | None = None,
     sample_rows: int = _SCORECARD_ROWS,
 ) -> Any:
     """Fit a copy of a model on every other column of a DataFrame, and return it.
 
     CMB is fitted exactly, by merging each partition's statistics. The scorecard, which is the
-    default, is fitted on the driver, on a uniform sample of about ``sample_rows`` rows;
-    ``table_.profile.rows`` gives the number drawn.
+    default, and any model with ``as_of`` are fitted on the driver, on a uniform sample of about
+    ``sample_rows`` rows; ``table_.profile.rows`` gives the number drawn.
     """
     from sklearn.base import clone
 
@@ -80,13 +82,14 @@ def fit(
     model = ScorecardClassifier() if model is None else clone(model)
     columns = df.columns
     df = _numbered(df)
-    names = [name for name in columns if name not in (target, weight)]
-    locate(columns, [*names, target, *filter(None, [weight])])
+    names = [name for name in columns if name not in (target, weight, counts)]
+    locate(columns, [*names, target, *filter(None, [weight, counts])])
     if not getattr(model, "merges_summaries", False):
         if (rows := df.count()) > sample_rows:
             seed = getattr(model, "random_state", 0)
             df = df.sample(False, sample_rows / rows, seed if isinstance(seed, int) else None)
-        return model.fit(df.toArrow().rename_columns(columns), target, weight)
+        rows = df.toArrow().rename_columns(columns)
+        return model.fit(rows, target, weight, **({"counts": counts} if counts else {}))
     options = FeatureOptions.of(model, names)
 
     large = df.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes", "false")
@@ -99,7 +102,7 @@ def fit(
         context = TaskContext.get()
         if first is not None and context is not None:
             named = (batch.rename_columns(columns) for batch in itertools.chain([first], batches))
-            rows = batches_of(open_source(named), names, target, weight)
+            rows = batches_of(open_source(named), names, target, weight, counts)
             found = survey(rows, options, 1, context.partitionId() * _PARTITION_STEP)
             yield pa.record_batch({"summary": pa.array(map(pickle.dumps, found), binary)})
 

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fastcmb import VoteTable
@@ -81,3 +82,14 @@ def python(code, cwd=ROOT, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def contacts(day, rows=20_000, seed=0):
+    """Customers on a day, who respond more if they were contacted in the three weeks before."""
+    random = np.random.default_rng(seed)
+    days = np.where(random.random(rows) < 0.05, np.nan, random.integers(1, 182, rows))
+    spend = random.lognormal(4, 0.5, rows).round(2)
+    y = random.logistic(size=rows) < 1.5 * (days <= 21) + np.log(spend) - 5.9
+    hours = pd.to_timedelta(24 * days - random.integers(0, 24, rows), "h")
+    day = pd.Timestamp(day)
+    return pd.DataFrame({"last_contact": day - hours, "spend": spend, "day": day, "y": y})

@@ -32,6 +32,12 @@ def _budget(text: str) -> float:
     return _share(text)
 
 
+def _index(text: str) -> float:
+    if not float(text) >= 0:
+        raise argparse.ArgumentTypeError(f"expected a number of 0 or more, not {text!r}")
+    return float(text)
+
+
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
 
@@ -81,10 +87,21 @@ def _reading(command: argparse.ArgumentParser) -> None:
     _option(group, "--sheet SHEET", "the sheet of a workbook")
 
 
-def _learning(command: argparse.ArgumentParser) -> None:
+def _as_of(group: Any) -> None:
+    about = "count dates in days before this one: a column, a date such as 2025-06-30, or today"
+    _option(group, "--as-of DAY", about)
+
+
+def _learning(command: argparse.ArgumentParser) -> Any:
+    """Add the options of a command that fits; return the group about splitting."""
     _option(command, "--target COL", "the column of labels", required=True)
     _option(command, "--positive LABEL", "default: yes, true or 1, else the rarest label")
+    _option(command, "--weight COL", "the column of what each row is worth")
+    _option(command, "--count COL", "the column of customers that each aggregated row stands for")
+    about = "the real share of positives, if the file is a resampled extract"
+    _option(command, "--base-rate SHARE", about, type=_share)
     group = command.add_argument_group("features")
+    _as_of(group)
     _many(group, "--ignore COL", "leave a column out")
     _many(group, "--nominal COL", "numbers that are really categories")
     _many(group, "--numeric COL", "read as numbers, and never as an identifier")
@@ -101,6 +118,11 @@ def _learning(command: argparse.ArgumentParser) -> None:
     about = "the cost of a call; with --value, maximise the profit"
     _option(group, "--cost COST", about, type=float)
     _option(group, "--value VALUE", "the value of a sale", type=float)
+    group = command.add_argument_group("splitting")
+    _option(group, "--group COL", "keep each customer's rows in one fold")
+    _option(group, "--time COL", "train on earlier rows and test on later ones, by this column")
+    _switch(group, "--forward", "the same, by the order of the rows")
+    return group
 
 
 def parser() -> argparse.ArgumentParser:
@@ -127,9 +149,6 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--model", choices=["scorecard", "cmb"], default="scorecard", help="default: %(default)s"
     )
-    _option(fit, "--weight COL", "the column of sample weights")
-    about = "the real share of positives, if the file is an undersampled extract"
-    _option(fit, "--base-rate SHARE", about, type=_share)
     _option(fit, "--threshold SCORE", "store this threshold", type=float)
     fit.add_argument("--device", choices=_DEVICES, help="where to fit cmb; default: cpu")
     _reading(fit)
@@ -141,22 +160,19 @@ def parser() -> argparse.ArgumentParser:
     _many(score, "--keep COL", "pass a column through")
     _option(score, "--reasons N", "add each row's N strongest reasons", type=_count, default=0)
     _option(score, "--top N", "write only the N highest scores, ranked", type=_count)
-    about = "score even if a feature is far more often missing or unseen than in training"
-    _switch(score, "--no-feed-check", about)
+    _as_of(score)
+    _switch(score, "--allow-empty", "a file without rows is not a broken feed")
+    _switch(score, "--no-feed-check", "score even if the feed looks broken")
     score.add_argument("--device", choices=_DEVICES, default="cpu", help="default: cpu")
     _reading(score)
 
     evaluate = command("evaluate", "compare models, and say how many people to call", data=True)
-    _learning(evaluate)
+    group = _learning(evaluate)
     about = "cmb, scorecard (default: both), tsne-svm, powell, stacking, xmcnn, or one model file"
     _many(evaluate, "--model NAME", about)
     _option(evaluate, "--report FILE", "write an HTML report")
     _switch(evaluate, "--json", _JSON)
-    group = evaluate.add_argument_group("splitting")
     _option(group, "--folds N", "default: 5", type=_count, default=5)
-    _option(group, "--group COL", "keep each customer's rows in one fold")
-    _option(group, "--time COL", "train on earlier rows and test on later ones, by this column")
-    _switch(group, "--forward", "the same, by the order of the rows")
     _switch(group, "--no-holdout", "skip the test on the last fifth of the rows")
     _option(group, "--seed SEED", "default: 0", type=int, default=0)
     about = "where to run cmb and xmcnn; default: cpu"
@@ -166,9 +182,13 @@ def parser() -> argparse.ArgumentParser:
     show = command("show", "print a model's table of points", model=True)
     _option(show, "--sql DIALECT", "print it as SQL: duckdb, postgresql, sqlite or spark")
     _option(show, "--label LABEL", "the class whose score the SQL gives, of more than two")
+    _as_of(show)
 
     drift = command("drift", "compare a file with a model's training rows", model=True, data=True)
     _switch(drift, "--json", _JSON)
+    about = "fail if the index of the score or of any feature is above this, such as 0.25"
+    _option(drift, "--fail-above PSI", about, type=_index)
+    _as_of(drift)
     _reading(drift)
 
     bench = command("bench", "profile fit, score and cross-validation on this machine")

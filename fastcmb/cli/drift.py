@@ -6,6 +6,7 @@ from typing import Any
 
 from fastcmb.cli.settings import read_options
 from fastcmb.cli.terminal import say_reader_notes
+from fastcmb.columns.spelling import quote
 from fastcmb.jobs.overlap import ahead
 from fastcmb.jobs.scoring import open_for
 from fastcmb.table.drift import LARGE_SHIFT, SOME_SHIFT
@@ -16,17 +17,22 @@ from fastcmb.table.vote_table import load
 def run(arguments: Namespace) -> None:
     """Print each feature's stability, the least stable first."""
     model = load(arguments.model)
-    table, data = open_for(model, arguments.data, (), read_options(arguments), arguments.missing)
+    table, data = open_for(
+        model, arguments.data, (), read_options(arguments), arguments.missing, arguments.as_of
+    )
     batches = (features for features, _ in ahead(data.batches(table.feature_names)))
     rows = table.drift(batches, n_jobs=arguments.threads).to_pylist()
     say_reader_notes(data.notes)
     if arguments.json:
         print(json.dumps(rows, indent=2))
-        return
-    *features, score = rows
-    features.sort(key=lambda row: -row["psi"])
-    header = ["feature", "shift", "PSI", "missing", "in training", "unseen"]
-    print(Grid(header, [_cells(row) for row in (score, *features)], left=2).text())
+    else:
+        *features, score = rows
+        features.sort(key=lambda row: -row["psi"])
+        header = ["feature", "shift", "PSI", "missing", "in training", "unseen"]
+        print(Grid(header, [_cells(row) for row in (score, *features)], left=2).text())
+    limit = arguments.fail_above
+    if limit is not None and (shifted := [row["feature"] for row in rows if row["psi"] > limit]):
+        raise ValueError(f"the stability index is above {limit:g} for {quote(shifted, 10)}")
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

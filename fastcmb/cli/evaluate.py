@@ -4,7 +4,7 @@ import json
 import os
 from argparse import Namespace
 
-from fastcmb.cli.settings import model_settings, read_options, rule_of
+from fastcmb.cli.settings import model_settings, read_options, row_roles, rule_of
 from fastcmb.cli.terminal import ProgressLine, say
 from fastcmb.evaluation.models import MODELS
 from fastcmb.files.paths import refuse_overwrite
@@ -26,14 +26,13 @@ def run(arguments: Namespace) -> None:
         arguments.target,
         load(saved[0]) if saved else names,
         ignore=arguments.ignore,
-        groups=arguments.group,
-        time=arguments.time or arguments.forward or None,
         rule=rule_of(arguments),
         options=read_options(arguments),
         cv=arguments.folds,
         holdout=not arguments.no_holdout,
         random_state=arguments.seed,
         progress=ProgressLine("evaluated", "splits"),
+        **row_roles(arguments),
         **model_settings(arguments),
     )
     ProgressLine.clear()

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fastcmb.cli.settings import model_settings, read_options, rule_of
+from fastcmb.cli.settings import model_settings, read_options, row_roles, rule_of
 from fastcmb.cli.terminal import ProgressLine, say, say_reader_notes
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.paths import refuse_overwrite
@@ -21,12 +21,11 @@ def run(arguments: Namespace) -> None:
         arguments.target,
         arguments.model,
         ignore=arguments.ignore,
-        weight=arguments.weight,
         rule=rule,
         options=read_options(arguments),
         progress=ProgressLine("read"),
-        base_rate=arguments.base_rate,
         threshold=arguments.threshold,
+        **row_roles(arguments),
         **model_settings(arguments),
     )
     table = fitted.table
@@ -49,6 +48,8 @@ def run(arguments: Namespace) -> None:
         say(f"Left out {quote(names, 20)}: {reason}.")
     for name, words in table.stray_words.items():
         say(f"Read {quote(words)} in {name!r} as missing.")
+    if calendar := [own.name for own in table.features if own.late_bin is not None]:
+        say(f"Note: {quote(calendar)} will have no effect on later dates; see --as-of.")
     for feature in table.features:
         doubt = doubt_about(feature.name, feature.spec.categories or ())
         if doubt and feature.kind != "ordinal" and feature.name not in arguments.nominal:

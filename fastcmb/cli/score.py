@@ -17,6 +17,8 @@ def run(arguments: Namespace) -> None:
         keep=arguments.keep,
         reasons=arguments.reasons,
         top=arguments.top,
+        as_of=arguments.as_of,
+        allow_empty=arguments.allow_empty,
         check_feed=not arguments.no_feed_check,
         missing_values=arguments.missing,
         options=read_options(arguments),
@@ -31,7 +33,10 @@ def run(arguments: Namespace) -> None:
         f"and wrote {summary.written:,}. Positive class: {spell(summary.positive)}."
     )
     say_reader_notes(summary.notes)
-    for title, shares in (("Missing", summary.missing), ("Unseen", summary.unseen)):
+    lines = {"Missing": summary.missing, "Unseen": summary.unseen}
+    if summary.late:
+        lines["Dates past the training range, and so neutral"] = summary.late
+    for title, shares in lines.items():
         worst = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
         listed = ", ".join(f"{name} {shares[name] * 100:.3g}%" for name in worst[:10])
         more = f", and {len(worst) - 10} more" if len(worst) > 10 else ""

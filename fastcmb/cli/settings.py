@@ -28,9 +28,21 @@ def model_settings(arguments: Namespace) -> dict[str, Any]:
         "monotone": {name: signs.get(sign, sign) for name, sign in arguments.monotone} or None,
         "missing_values": arguments.missing,
         "exact_categories": arguments.exact_categories,
+        "as_of": arguments.as_of,
+        "base_rate": arguments.base_rate,
         "max_pairs": arguments.max_pairs,
         "device": None if arguments.device == "cpu" else arguments.device,
         "n_jobs": arguments.threads,
+    }
+
+
+def row_roles(arguments: Namespace) -> dict[str, Any]:
+    """Return the arguments that weigh the rows, and that say how to split them."""
+    return {
+        "weight": arguments.weight,
+        "counts": arguments.count,
+        "groups": arguments.group,
+        "time": arguments.time or arguments.forward or None,
     }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastcmb.columns.days import HOW_TO_SAY, OPEN_ENDED, Day, day_numbers
 from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Frame, Matrix, is_plain_matrix, locate, open_source, rows_of
 from fastcmb.columns.scanner import Columns, Scanner, divide, new_epoch
@@ -40,20 +41,38 @@ class Binner:
     features : sequence of Feature
     columns : sequence of str, optional
         Every input column of the fit, in order. A matrix is matched to them by position.
+    day : Day, optional
+        What the features that are ``in_days`` count back from.
+
+    Attributes
+    ----------
+    specs, names : list
+        The columns that a frame must hold, in order: the features', then any that has the day.
     """
 
-    def __init__(self, features: Sequence[Feature], columns: Sequence[str] = ()) -> None:
+    def __init__(
+        self, features: Sequence[Feature], columns: Sequence[str] = (), day: Day | None = None
+    ) -> None:
         self.features = tuple(features)
         self.specs = [feature.spec for feature in features]
+        self._dated = [j for j, feature in enumerate(features) if feature.in_days]
+        require(day or not self._dated, "a feature in days needs a day")
+        self.day = day if self._dated else None
+        days = [self.day.column] if self.day and self.day.column else []
+        self.specs += days
         self.names = [spec.name for spec in self.specs]
         self.columns = tuple(columns or self.names)
         require(len(set(self.names)) == len(self.names), "two features have one name")
         self._positions = tuple(locate(self.columns, self.names))
-        self._columns = Columns(self.specs)
+        self._columns = self._binned = Columns(self.specs)
+        if self.day:
+            self._binned = Columns([feature.binned_spec for feature in features])
+            dates = [*(self.specs[j] for j in self._dated), *days]
+            self._dates = Binner(list(map(Feature.finest, dates)))
         self._idle: list[Scanner] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Binner, (self.features, self.columns)
+        return Binner, (self.features, self.columns, self.day)
 
     @threads.Shared
     def layout(self) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +81,7 @@ class Binner:
         numbers: list[float] = []
         for record, feature in zip(records, self.features, strict=True):
             tree = [] if feature.cuts is None else search_tree(feature.cuts)
-            sentinels = feature.spec.sentinels if tree else []
+            sentinels = feature.binned_spec.sentinels if tree else []
             record["depth"] = len(tree).bit_length() - 1
             record["tree"] = len(numbers)
             record["sentinels"] = len(numbers) + len(tree)
@@ -85,7 +104,7 @@ class Binner:
     @threads.Shared
     def _vocabularies(self) -> Vocabularies:
         vocabularies = Vocabularies([feature.cuts is None for feature in self.features])
-        for j, (feature, spec) in enumerate(zip(self.features, self.specs, strict=True)):
+        for j, (feature, spec) in enumerate(zip(self.features, self.specs, strict=False)):
             if spec.categories is None:
                 continue
             bins = {key: feature.bins_by_code[code] for key, code in spec.codes.items()}
@@ -108,11 +127,35 @@ class Binner:
         source = open_source(X)
         is_numbered = list(source.names) == list(map(str, range(len(self.columns))))
         if source.named and not (is_numbered and set(self.names).isdisjoint(source.names)):
+            self.check_day(source.names)
             frames = source.frames(self.names, None, on_device)
         else:
             source.check_width(len(self.columns))
             frames = source.frames(self.names, self.columns, on_device)
         return frames if isinstance(frames, list) else self.typed(frames), source.rows
+
+    def check_day(self, names: Sequence[str]) -> None:
+        """Refuse columns that lack the one with the day."""
+        if self.day and self.day.column and self.day.column.name not in names:
+            raise ValueError(
+                f"dates are counted back from {self.day}, which is absent; add it, or {HOW_TO_SAY}"
+            )
+
+    def _in_days(self, frame: Frame, day: Day) -> Frame:
+        """Replace dates by the days before the day, and leave out the column that has it."""
+        dates = self._dates.values([frame.select(locate(self.names, self._dates.names))], 1)
+        for j, own in zip(self._dated, dates, strict=False) if day.is_assumed else ():
+            if ((own > (self.features[j].latest or np.inf)) & (own < OPEN_ENDED)).any():
+                problem = f"{self.names[j]!r} holds dates later than the fit's day, {day}"
+                raise ValueError(f"{problem}; {HOW_TO_SAY}")
+        dates = day_numbers(dates)
+        today = dates[-1] if day.column else day.number
+        if np.isnan(today).any():
+            raise ValueError(f"dates are counted back from {day}, which is missing in some rows")
+        columns = [frame.column(j) for j in range(len(self.features))]
+        for j, own in zip(self._dated, dates, strict=False):
+            columns[j] = pa.array(np.subtract(today, own, out=own))
+        return pa.table(columns, self.names[: len(columns)])
 
     def typed(self, frames: Iterable[Frame], n_jobs: int | None = 1) -> Iterable[Frame]:
         """Parse any text that stands for numbers in the frames of one input."""
@@ -144,10 +187,13 @@ class Binner:
             try:
                 scanner = self._idle.pop()
             except IndexError:
-                scanner = Scanner(self._columns, vocabularies)
+                scanner = Scanner(self._binned, vocabularies)
             if n_slots > scanner.n_slots:
                 scanner.reserve(n_slots)
-            scanner.run(kernel, rows_of(frame, *task), held, epoch, *arguments(task[0]))
+            part = rows_of(frame, *task)
+            part = self._in_days(part, self.day) if self.day else part
+            own = self._binned.storage_of(part) if self.day else held
+            scanner.run(kernel, part, own, epoch, *arguments(task[0]))
             self._idle.append(scanner)
 
         tasks, workers = divide(frame.num_rows, width, n_jobs)

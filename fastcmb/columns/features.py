@@ -5,7 +5,7 @@ import math
 import operator
 from dataclasses import dataclass, field
 
-from fastcmb.columns.spec import ColumnSpec, require
+from fastcmb.columns.spec import TIMESTAMP, ColumnSpec, require
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Feature:
         For numbers: bin ``i`` holds ``cuts[i - 1] < x <= cuts[i]``. One more bin is for missing.
     bins : tuple of int or None
         For categories: the bin of each. Two more bins are for missing and for unseen.
+    in_days : bool
+        Whether a date stands for the days before the table's day, which the cuts then count.
+    latest : float or None
+        For dates, in microseconds: the last that training knew, which is a cut, or if they are
+        ``in_days``, the last that fits the day of the fit.
     missing_bin : int
         The bin of missing values; the bin of unseen categories follows it.
     """
@@ -26,6 +31,8 @@ class Feature:
     spec: ColumnSpec
     cuts: tuple[float, ...] | None = None
     bins: tuple[int, ...] | None = None
+    in_days: bool = False
+    latest: float | None = None
     missing_bin: int = field(init=False, repr=False, default=0)
 
     def __post_init__(self) -> None:
@@ -35,6 +42,11 @@ class Feature:
             is_whole = self.cuts is not None and self.bins is None
             is_whole &= all(map(math.isfinite, cuts)) and all(map(operator.lt, cuts, cuts[1:]))
             require(is_whole, f"the cuts of feature {self.name!r} must be finite and rising")
+            is_dated = self.spec.unit == TIMESTAMP and (
+                self.in_days or self.latest in (None, *cuts)
+            )
+            is_plain = not self.in_days and self.latest is None
+            require(is_dated or is_plain, f"feature {self.name!r} does not match its dates")
         else:
             used = set(self.bins or ())
             object.__setattr__(self, "missing_bin", len(used))
@@ -63,6 +75,17 @@ class Feature:
     def n_bins(self) -> int:
         """The number of bins, with those for missing and unseen."""
         return self.missing_bin + (2 if self.cuts is None else 1)
+
+    @property
+    def late_bin(self) -> int | None:
+        """The bin of calendar dates past the training range, if there is one."""
+        is_calendar = self.latest is not None and not self.in_days
+        return (self.cuts or ()).index(self.latest) + 1 if is_calendar else None
+
+    @property
+    def binned_spec(self) -> ColumnSpec:
+        """The spec of what is put in bins: the column itself, or its days."""
+        return ColumnSpec(self.name) if self.in_days else self.spec
 
     @functools.cached_property
     def bins_by_code(self) -> tuple[int, ...]:

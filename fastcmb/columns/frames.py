@@ -5,7 +5,7 @@ import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -105,6 +105,13 @@ class Source:
         if len(self.names) != count:
             problem = f"X has {len(self.names)} features, but fastcmb is expecting {count} features"
             raise ValueError(f"{problem} as input")
+
+    def called(self, names: Sequence[str]) -> "Source":
+        """Give columns that go by position these names."""
+        if self.named:
+            return self
+        self.check_width(len(names))
+        return replace(self, names=names, named=True)
 
     def table(self, wanted: Sequence[str] | None = None) -> pa.Table:
         """Read the wanted columns (default: all) into one Arrow table."""

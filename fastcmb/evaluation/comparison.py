@@ -1,6 +1,5 @@
 """Compare models on one table, or judge a saved one on a later table."""
 
-import dataclasses
 import itertools
 import os
 import time as clock
@@ -17,13 +16,16 @@ from fastcmb.columns.options import FeatureOptions, listed
 from fastcmb.columns.spec import ORDINAL
 from fastcmb.columns.spelling import quote
 from fastcmb.evaluation.cross_validation import split_off, validate
+from fastcmb.evaluation.customers import by_customer, dealt, take
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
-from fastcmb.evaluation.leaks import Leaks, find_identifiers, find_suspects
+from fastcmb.evaluation.judge import Judge
+from fastcmb.evaluation.leaks import Leaks, find_identifiers, suspects_among
 from fastcmb.evaluation.models import can, model_named
-from fastcmb.evaluation.result import Judge, Result
+from fastcmb.evaluation.result import Result
 from fastcmb.evaluation.verdict import Evaluation
 from fastcmb.progress import Progress
+from fastcmb.statistics.dated import day_column
 from fastcmb.statistics.inference import Findings, doubt_about
 from fastcmb.statistics.plain import plain_types
 from fastcmb.table.drift import LARGE_SHIFT
@@ -40,6 +42,8 @@ def evaluate(
     *,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
+    counts: Any = None,
     holdout: bool = True,
     rule: Rule | None = None,
     ignore: Sequence[str] = (),
@@ -54,7 +58,7 @@ def evaluate(
 
     Parameters
     ----------
-    X, y, cv, groups, time, random_state, n_jobs, progress
+    X, y, cv, groups, time, sample_weight, counts, random_state, n_jobs, progress
         As in `cross_validate`.
     models : list of str, or dict
         Names as on the command line, or a name for each of your own classifiers.
@@ -70,23 +74,38 @@ def evaluate(
     known = {*model_named("cmb").get_params(), *model_named("scorecard").get_params()}
     if unknown := set(settings) - known:
         raise TypeError(f"evaluate takes no argument {quote(sorted(unknown))}")
-    X, (y, groups, time) = split_off(X, y, groups, time)
+    as_of = settings.get("as_of")
+    X, (y, groups, time, *weights) = split_off(
+        X, y, groups, time, sample_weight, counts, keep=[as_of]
+    )
     source = open_source(X)
     ignore = list(map(str, listed(ignore)))
     locate(source.names, ignore)
-    judge = _checked_judge(y, settings.get("positive"), rule)
-    names = [name for name in source.names if name not in ignore]
+    judge = _checked(
+        Judge.of(y, settings.get("positive"), rule, weights, settings.get("base_rate"))
+    )
+    labels.check_length("y", len(judge.truth), source.rows or 0)
+    day = day_column(as_of, source.names)
+    names = [name for name in source.names if name not in ignore or name == day]
     options = FeatureOptions.of(model_named("cmb", **settings), names)
     table, findings = plain_types(source.table(names), options)
     identifiers = findings.identifiers | find_identifiers(table, options.names)
     table = table.drop_columns(list(identifiers))
     if not table.num_columns:
         raise ValueError("no feature columns are left")
+    findings.left_out.pop(day or "", None)
     notes = _column_notes(findings, identifiers)
+    settings = _by_column_name(settings, options, identifiers)
 
     scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
-    folds = scheme.folds(judge.truth)
-    last_fifth = scheme.last_fifth(len(judge.truth)) if holdout else None
+    judge, scheme = by_customer(model_named("cmb", **settings), table, judge, scheme, n_jobs)
+    if scheme.are_copies:
+        notes.append(
+            "Many rows are copies of others. Copies share a fold, so none is tested on itself."
+        )
+    is_aggregated = judge.counts is not None and judge.counts.max() > 1
+    has_order = scheme.times is not None or not is_aggregated
+    last_fifth = scheme.last_fifth(len(judge.truth)) if holdout and has_order else None
     if last_fifth and not _has_every_class(judge, last_fifth):
         last_fifth = None
         notes.append(
@@ -95,12 +114,13 @@ def evaluate(
         )
 
     if not isinstance(models, Mapping):
-        settings = _by_column_name(settings, options, identifiers)
         chosen = [models] if isinstance(models, str) else models
         models = {name: model_named(name, random_state=random_state, **settings) for name in chosen}
     takes_device = any(hasattr(model, "device") for model in models.values())
     if settings.get("device") == "cuda" and not takes_device:
         raise ValueError("none of these models runs on a GPU; only cmb and xmcnn do")
+    positions, pieces, by_piece = dealt(np.arange(len(table)), judge, scheme)
+    folds = by_piece.folds(pieces.truth)
     total = len(models) * (len(folds) + (1 if last_fifth else 0))
     done = itertools.count(1)
 
@@ -112,32 +132,44 @@ def evaluate(
     holdouts = {}
     for name, model in models.items():
         data = table if can(model, "reads_any_table") else _as_given(X, table)
-        results[name] = validate(model, data, judge, scheme, folds, n_jobs, step)
+        results[name] = validate(
+            model,
+            data if pieces is judge else take(data, positions),
+            pieces,
+            by_piece,
+            folds,
+            n_jobs,
+            step,
+        )
         if last_fifth:
             holdouts[name] = validate(model, data, judge, scheme, last_fifth, n_jobs, step)
-    leaks = Leaks(identifiers, find_suspects(table, judge.truth == judge.positive))
+    leaks = Leaks(
+        identifiers, suspects_among(table.drop_columns([day] if day else []), judge, scheme)
+    )
 
     final = None
     if readable := [name for name, model in models.items() if can(model, "writes_table")]:
         model = clone(models[max(readable, key=lambda name: results[name].metrics["auc"])])
-        model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs).fit(table, y)
+        model.set_params(positive=judge.classes[judge.positive], n_jobs=n_jobs)
+        model.fit(table, y, judge.weights, judge.counts)
         # It met the numbers already parsed, so it must be told how their text was written.
         parsed = {spec.name for spec in model.specs_ if spec.categories is None}
-        specs = (spec for spec in findings.specs if spec.name in parsed and spec.categories is None)
+        specs = (
+            spec for spec in findings.readable if spec.name in parsed and spec.categories is None
+        )
         final = model.table_.with_specs(specs).replace(columns=tuple(source.names))
     return Evaluation(results, holdouts, str(scheme), rule or judge.rule, leaks, notes, final)
 
 
-def _checked_judge(y: Any, positive: Any, rule: Rule | None) -> Judge:
-    """Read labels with enough rows of each class. Two classes get a rule, by default F1."""
-    judge = Judge.of(y, positive, rule)
-    counts = np.bincount(judge.truth)
+def _checked(judge: Judge) -> Judge:
+    """Refuse too few rows of a class. Two classes get a rule, by default F1."""
+    counts = np.bincount(judge.truth, judge.counts).astype(int)
     if counts.min() < _FEWEST_OF_A_CLASS:
         raise ValueError(
             f"the class {judge.classes[counts.argmin()]!r} has {counts.min()} rows; "
             f"evaluating needs at least {_FEWEST_OF_A_CLASS} of each"
         )
-    return judge if rule or len(judge.classes) > 2 else dataclasses.replace(judge, rule=Rule())
+    return judge if judge.rule or len(judge.classes) > 2 else judge.ruled(Rule())
 
 
 def _column_notes(findings: Findings, identifiers: dict[str, str]) -> list[str]:
@@ -188,32 +220,32 @@ def evaluate_saved(
     X: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
+    counts: Any = None,
+    base_rate: Any = None,
     rule: Rule | None = None,
     n_jobs: int | None = None,
 ) -> Evaluation:
-    """Judge a fitted table on rows that it has not seen, such as a later campaign's.
+    """Judge a fitted table on other rows, such as a later campaign's.
 
-    Its own threshold makes the decisions that are measured; ``rule`` proposes a new one.
+    Its own threshold makes the decisions that are measured; ``rule`` prices them, and proposes
+    another threshold in hindsight. ``base_rate`` is as in `ScorecardClassifier`.
     """
     table = model if isinstance(model, VoteTable) else load(model)
-    X, (y,) = split_off(X, y)
-    truth, found, _ = labels.code_classes(y)
-    positions = [labels.find_class(table.classes, label) for label in found]
-    if None in positions:
-        raise ValueError(
-            f"y holds {found[positions.index(None)]!r}, but the model's classes are "
-            f"{quote(table.classes)}"
-        )
-    labels.require_two(found)
-    truth = np.array(positions, np.uint8)[truth]
-    judge = Judge(truth, list(table.classes), table.classes.index(table.positive), rule)
+    X, (y, *weights) = split_off(X, y, sample_weight, counts)
+    judge = Judge.of_table(table, y)
+    truth = judge.truth
+    judge = judge.weighted(*weights).with_two_classes().at_rate(base_rate).ruled(rule)
     started = clock.perf_counter()
     scores = table.score(X, n_jobs=n_jobs)
     labels.check_length("y", len(truth), len(scores))
     decisions = table.decide(scores).astype(np.uint8)
     seconds = clock.perf_counter() - started
     rows = np.arange(len(truth))
-    outcome = judge.outcome(rows, scores, decisions, table.link == "logistic", score_time=seconds)
+    figures = {"score_time": seconds}
+    if len(table.classes) == 2:
+        figures["threshold"] = 0.5 if table.threshold is None else table.threshold
+    outcome = judge.outcome(rows, scores, decisions, table.link == "logistic", **figures)
     drift = table.drift(X, n_jobs=n_jobs).to_pylist() if table.profile else []
     notes = [
         f"{row['feature']!r} has shifted since training (PSI {row['psi']:.2f})."
@@ -221,6 +253,10 @@ def evaluate_saved(
         if row["psi"] > LARGE_SHIFT
     ]
     name = f"saved {table.learner}".strip()
-    scheme = "rows that the model was not fitted on"
+    scheme = (
+        f"the {len(truth):,} rows given; if the model was fitted on them, its figures flatter it"
+    )
     rule = (rule or Rule()) if len(table.classes) == 2 else None
-    return Evaluation({name: Result(judge, [outcome])}, {}, scheme, rule, Leaks(), notes, table)
+    return Evaluation(
+        {name: Result(judge, [outcome])}, {}, scheme, rule, Leaks(), notes, table, is_saved=True
+    )

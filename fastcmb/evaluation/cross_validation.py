@@ -1,20 +1,25 @@
 """Cross-validate any classifier, with the folds in parallel."""
 
 import contextlib
+import dataclasses
 import itertools
 import time as clock
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import is_a, open_source, selectable
+from fastcmb.evaluation.customers import by_customer, dealt
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.folds import Folds, Scheme
+from fastcmb.evaluation.judge import Judge, Outcome
 from fastcmb.evaluation.models import can
-from fastcmb.evaluation.result import Judge, Outcome, Result
+from fastcmb.evaluation.result import Result
 from fastcmb.evaluation.runs import OnePass, Refit
 from fastcmb.kernels import threads
 from fastcmb.progress import Progress
@@ -31,6 +36,8 @@ def cross_validate(
     *,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
+    counts: Any = None,
     rule: Rule | None = None,
     positive: Any = None,
     random_state: int = 0,
@@ -49,7 +56,11 @@ def cross_validate(
         stay in one fold. With ``time`` each fold trains on earlier rows and tests on the next;
         ``time=True`` means the order of the rows.
     cv : int or splitter, default=5
-        A count gives the folds of ``StratifiedKFold(cv, shuffle=True, random_state)``.
+        A count gives the folds of ``StratifiedKFold(cv, shuffle=True, random_state)``, unless many
+        rows are copies: those share a fold.
+    sample_weight, counts : array-like or str, optional
+        As in `ScorecardClassifier.fit`. They weigh the fits and the metrics, and the model's
+        ``base_rate`` weighs the metrics too.
     rule : Rule, optional
         Decide by a threshold that this rule chooses inside each training set, by splitting it
         again. By default the model's own ``predict`` decides.
@@ -68,14 +79,30 @@ def cross_validate(
     >>> result.scores.shape, result.metrics["auc"] > 0.55
     ((5000,), True)
     """
-    X, (y, groups, time) = split_off(X, y, groups, time)
-    judge = Judge.of(y, getattr(model, "positive", None) if positive is None else positive, rule)
+    as_of = getattr(model, "as_of", None)
+    X, (y, groups, time, *weights) = split_off(
+        X, y, groups, time, sample_weight, counts, keep=[as_of]
+    )
+    positive = getattr(model, "positive", None) if positive is None else positive
+    judge = Judge.of(y, positive, rule, weights, getattr(model, "base_rate", None))
+    labels.check_length("y", len(judge.truth), X.shape[0] if hasattr(X, "shape") else len(X))
     scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
+    X = _readable(model, X)
+    X, judge, scheme = dealt(X, *by_customer(model, X, judge, scheme, n_jobs))
     return validate(model, X, judge, scheme, scheme.folds(judge.truth), n_jobs, progress)
 
 
-def split_off(X: Any, *columns: Any) -> tuple[Any, list[Any]]:
-    """Take the columns given by name out of a table; return the rest, and every column's values."""
+def _readable(model: Any, X: Any) -> Any:
+    """Convert a table to Arrow once for all the folds, if the model writes a table."""
+    is_converted = can(model, "writes_table") and not isinstance(X, np.ndarray)
+    return selectable(open_source(X).table()) if is_converted else X
+
+
+def split_off(X: Any, *columns: Any, keep: Sequence[Any] = ()) -> tuple[Any, list[Any]]:
+    """Take the columns given by name out of a table; return the rest, and every column's values.
+
+    Those to ``keep`` stay in the table too.
+    """
     names = [column for column in columns if isinstance(column, str)]
     is_indexable = hasattr(X, "shape") or isinstance(X, list)
     lacks_names = names and isinstance(X, list | np.ndarray)
@@ -84,8 +111,13 @@ def split_off(X: Any, *columns: Any) -> tuple[Any, list[Any]]:
     if not names:
         return X, list(columns)
     named = open_source(X).table(list(dict.fromkeys(names)))
+    names = [
+        name
+        for name in named.column_names
+        if not any(own == name for own in keep if isinstance(own, str))
+    ]
     if isinstance(X, pa.Table):
-        rest = X.drop_columns(named.column_names)
+        rest = X.drop_columns(names)
     else:
         rest = X.drop(columns=names) if is_a(X, "pandas", "DataFrame") else X.drop(names)
     return rest, [named[column] if isinstance(column, str) else column for column in columns]
@@ -108,11 +140,12 @@ def validate(
     progress: Progress | None = None,
 ) -> Result:
     """Run given folds."""
-    rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    labels.check_length("y", len(judge.truth), rows)
+    rows = len(judge.truth)
     own = can(model, "writes_table")
-    if own and not isinstance(X, np.ndarray):
-        X = selectable(open_source(X).table())
+    is_weighted = judge.weights is not None or judge.counts is not None
+    if is_weighted and not has_fit_parameter(model, "sample_weight"):
+        raise ValueError(f"{type(model).__name__} cannot be fitted with weights or counts")
+    X = _readable(model, X)
     cores = threads.thread_count(n_jobs)
     one_pass = can(model, "merges_summaries") and folds.blocks is not None
     workers = 1 if one_pass and rows < _THREADED_ROWS else min(cores, len(folds))
@@ -154,10 +187,10 @@ def _run_fold(run: Refit, index: int, scheme: Scheme) -> Outcome:
 
 def _inner_threshold(run: Refit, train: np.ndarray, scheme: Scheme) -> float:
     """Choose a threshold on rows held out within the training set: one split for slow models."""
-    judge = Judge(run.judge.truth[train], run.judge.classes, run.judge.positive)
-    inner = scheme.within(train, _INNER_FOLDS)
+    judge = dataclasses.replace(run.judge.take(train), rule=None)
+    X, judge, inner = dealt(run.take(train), judge, scheme.within(train, _INNER_FOLDS))
     folds = inner.folds(judge.truth)
     if not can(run.model, "writes_table"):
         folds = Folds(folds.splits[-1:], folds.blocks)
-    result = validate(run.model, run.take(train), judge, inner, folds, run.threads)
+    result = validate(run.model, X, judge, inner, folds, run.threads)
     return result.threshold(run.judge.rule)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastcmb.columns.labels import check_length, one_column, read_weights
 from fastcmb.kernels.ranking import count_down
 
 
@@ -21,8 +22,8 @@ class Curve:
     misses: np.ndarray
 
     @classmethod
-    def of(cls, positive: Any, scores: Any) -> "Curve":
-        """Rank scores, given which rows are positive."""
+    def of(cls, positive: Any, scores: Any, weights: Any = None) -> "Curve":
+        """Rank scores, given which rows are positive and, if they differ, what each is worth."""
         positive = np.asarray(positive)
         scores = np.asarray(scores, np.float64)
         if scores.ndim != 1 or scores.shape != positive.shape:
@@ -33,6 +34,10 @@ class Curve:
         if positive.dtype != bool and not np.isin(positive, (0, 1)).all():
             raise ValueError("say which rows are positive with Booleans, or with 1 and 0")
         positive = positive.astype(bool, copy=False)
+        if weights is not None:
+            return cls._weighted(
+                positive, scores, read_weights(one_column(weights, "weights"), "weights")
+            )
         hits = scores.compress(positive)
         misses = scores.compress(~positive)
         hits.sort()
@@ -43,6 +48,16 @@ class Curve:
         out[:, 0] = 0
         out = out[:, : count_down(hits, misses, out) + 1].copy()
         return cls(out[0, 1:], out[1], out[2])
+
+    @classmethod
+    def _weighted(cls, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Curve":
+        check_length("weights", len(weights), len(scores))
+        if np.isnan(scores).any():
+            raise ValueError("the scores hold NaN")
+        keep = weights > 0
+        distinct, places = np.unique(-scores[keep], return_inverse=True)
+        sides = (np.bincount(places, (weights * own)[keep]) for own in (positive, ~positive))
+        return cls(-distinct, *(np.append(0, side.cumsum()) for side in sides))
 
     @property
     def calls(self) -> np.ndarray:

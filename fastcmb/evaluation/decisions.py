@@ -22,6 +22,7 @@ class Rule:
         Call at most this share of the negatives.
     budget : int or float, optional
         Call at most this many of the rows or, if it is a float up to 1, this share of them.
+        With weights or counts, a row is as many calls as it stands for.
     cost, value : float, optional
         The cost of a call and the value of a sale, to maximise the profit.
     """
@@ -44,7 +45,7 @@ class Rule:
     def _budget_is_share(self) -> bool:
         return isinstance(self.budget, float) and self.budget <= 1
 
-    def for_rows(self, rows: int) -> "Rule":
+    def for_rows(self, rows: float) -> "Rule":
         """Return the rule with its budget as a share of that many rows, so that it suits a fold."""
         if self.budget is None or self._budget_is_share:
             return self
@@ -57,7 +58,7 @@ class Rule:
     def choose(self, curve: Curve) -> int:
         """Return the best point of the curve; among equals, the one with the fewest calls."""
         calls = curve.calls
-        budget = self.for_rows(round(curve.rows)).budget
+        budget = self.for_rows(curve.rows).budget
         allowed = np.ones(len(calls), bool)
         if self.max_fpr is not None:
             allowed &= curve.misses <= self.max_fpr * curve.misses[-1] * (1 + 1e-12)
@@ -66,7 +67,7 @@ class Rule:
         if self.cost is not None:
             merit = self.profit(curve.hits, calls)
         elif self.max_fpr is None and budget is None:
-            merit = 2 * curve.hits / np.maximum(calls + curve.hits[-1], 1)
+            merit = 2 * curve.hits / np.maximum(calls + curve.hits[-1], 1e-300)
         else:
             merit = curve.hits
         return int(np.argmax(np.where(allowed, merit, -np.inf)))

@@ -64,13 +64,15 @@ def _stratified(truth: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 def _grouped(truth: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Deal whole groups out in turn, ordered by their labels and size to keep the folds alike."""
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    if len(sizes) < count:
-        raise ValueError(f"{count} folds need at least {count} groups, but there are {len(sizes)}")
-    tie_breaks = np.random.default_rng(seed).random(len(sizes))
-    order = np.lexsort((tie_breaks, sizes, np.bincount(groups, truth)))
+    sizes = np.bincount(groups)
+    used = np.flatnonzero(sizes)
+    if len(used) < count:
+        problem = f"{count} folds need at least {count} groups or distinct rows"
+        raise ValueError(f"{problem}, but there are {len(used)}")
+    tie_breaks = np.random.default_rng(seed).random(len(used))
+    order = np.lexsort((tie_breaks, sizes[used], np.bincount(groups, truth)[used]))
     blocks = np.empty(len(sizes), np.uint8)
-    blocks[order] = np.arange(len(sizes)) % count
+    blocks[used[order]] = np.arange(len(used)) % count
     return blocks[groups]
 
 
@@ -107,12 +109,27 @@ def _read_groups(values: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    """A way to split rows, which can be applied again inside a training set."""
+    """A way to split rows, which can be applied again inside a training set.
+
+    Groups that ``are_copies`` were found, not given. With ``blocks``, each row's fold is settled.
+    """
 
     cv: Any
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     seed: int = 0
+    are_copies: bool = False
+    blocks: np.ndarray | None = None
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether only the number of folds was given, and not the splits."""
+        return isinstance(self.cv, Integral)
+
+    @property
+    def is_stratified(self) -> bool:
+        """Whether rows may go to any fold."""
+        return self.is_counted and self.groups is None and self.times is None
 
     @classmethod
     def of(cls, cv: Any, groups: Any, time: Any, seed: int, rows: int) -> "Scheme":
@@ -133,15 +150,17 @@ class Scheme:
         """Return the scheme for splitting some of the rows again."""
         groups = None if self.groups is None else self.groups[rows]
         times = None if self.times is None else self.times[rows]
-        return Scheme(count, groups, times, self.seed)
+        return Scheme(count, groups, times, self.seed, self.are_copies)
 
     def folds(self, truth: np.ndarray) -> Folds:
         """Split rows that have these class positions."""
-        if not isinstance(self.cv, Integral):
+        if not self.is_counted:
             groups = [] if self.groups is None else [self.groups]
             splits = self.cv.split(truth, truth, *groups) if hasattr(self.cv, "split") else self.cv
             return _from_splits(splits, len(truth))
         count = int(self.cv)
+        if self.blocks is not None:
+            return _each_against_the_rest(self.blocks, count)
         if len(truth) < count:
             raise ValueError(f"{count} folds need at least {count} rows, not {len(truth)}")
         if self.times is not None:
@@ -169,9 +188,12 @@ class Scheme:
         return Folds(splits)
 
     def __str__(self) -> str:
-        if not isinstance(self.cv, Integral):
+        if not self.is_counted:
             return "the given splits"
-        given = {"forward in time": self.times, "grouped": self.groups}
+        given = {
+            "forward in time": self.times,
+            "with copies kept together" if self.are_copies else "grouped": self.groups,
+        }
         kinds = [kind for kind, values in given.items() if values is not None]
         return f"{self.cv} folds, {' and '.join(kinds) or 'stratified'}"
 

@@ -12,6 +12,9 @@ from fastcmb.columns import labels, storage
 from fastcmb.columns.frames import open_source, selectable
 from fastcmb.evaluation.cross_validation import split_off
 from fastcmb.evaluation.curve import Curve
+from fastcmb.evaluation.customers import take
+from fastcmb.evaluation.folds import Scheme
+from fastcmb.evaluation.judge import Judge
 from fastcmb.statistics.plain import plain_types
 from fastcmb.statistics.written import FEW_VALUES
 
@@ -127,6 +130,24 @@ def find_suspects(table: pa.Table, positive: np.ndarray) -> dict[str, float]:
         if auc >= SUSPECT_AUC and auc - 3 * np.sqrt(auc * (1 - auc) / fewest) > 0.6:
             suspects[name] = auc
     return dict(sorted(suspects.items(), key=lambda item: -item[1]))
+
+
+def suspects_among(table: pa.Table, judge: Judge, scheme: Scheme) -> dict[str, float]:
+    """Run `find_suspects` on customers: one of a row's copies, or a draw from aggregated rows."""
+    rows = None
+    if scheme.are_copies and scheme.groups is not None:
+        rows = np.sort(
+            np.unique(scheme.groups * len(judge.classes) + judge.truth, return_index=True)[1]
+        )
+    elif judge.counts is not None:
+        totals = judge.counts.cumsum()
+        rows = totals.searchsorted(np.linspace(1, totals[-1], int(min(totals[-1], CHECKED_ROWS))))
+    is_positive = judge.truth == judge.positive
+    return (
+        find_suspects(table, is_positive)
+        if rows is None
+        else find_suspects(take(table, rows), is_positive[rows])
+    )
 
 
 def check_leaks(X: Any, y: Any, *, positive: Any = None) -> Leaks:

@@ -5,15 +5,17 @@ import numpy as np
 from fastcmb.evaluation.curve import Curve, ratio
 
 
-def confusion_matrix(truth: np.ndarray, decisions: np.ndarray, n_classes: int) -> np.ndarray:
+def confusion_matrix(
+    truth: np.ndarray, decisions: np.ndarray, n_classes: int, worth: np.ndarray | None = None
+) -> np.ndarray:
     """Count rows by true class (rows) and decided class (columns)."""
-    if n_classes == 2:  # counting bytes is several times faster than binning them
+    if n_classes == 2 and worth is None:  # counting bytes is several times faster than binning them
         both = np.count_nonzero(truth & decisions.view(np.uint8))
         true = np.count_nonzero(truth)
         decided = np.count_nonzero(decisions)
         return np.array([[len(truth) - true - decided + both, decided - both], [true - both, both]])
     cells = truth.astype(np.intp) * n_classes + decisions
-    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+    return np.bincount(cells, worth, n_classes**2).reshape(n_classes, n_classes)
 
 
 def decision_metrics(confusion: np.ndarray, positive: int) -> dict[str, float]:
@@ -40,7 +42,11 @@ def decision_metrics(confusion: np.ndarray, positive: int) -> dict[str, float]:
 
 
 def score_metrics(
-    truth: np.ndarray, scores: np.ndarray, positive: int, probabilities: bool
+    truth: np.ndarray,
+    scores: np.ndarray,
+    positive: int,
+    probabilities: bool,
+    worth: np.ndarray | None = None,
 ) -> dict[str, float]:
     """Return the metrics of scores: the positive class's ``(rows,)``, or ``(rows, classes)``.
 
@@ -48,7 +54,7 @@ def score_metrics(
     score cover all classes, and the others are about the positive class.
     """
     columns = {positive: scores} if scores.ndim == 1 else dict(enumerate(scores.T))
-    curves = {k: Curve.of(truth == k, column) for k, column in columns.items()}
+    curves = {k: Curve.of(truth == k, column, worth) for k, column in columns.items()}
     curve = curves[positive]
     areas = [area for each in curves.values() if not np.isnan(area := each.auc())]
     gain = float(curve.gain(0.1))
@@ -64,7 +70,7 @@ def score_metrics(
             metrics["log_loss"] = curve.log_loss()
         else:
             right = np.maximum(scores[np.arange(len(truth)), truth], np.finfo(float).eps)
-            metrics["log_loss"] = -float(np.log(right).mean())
+            metrics["log_loss"] = -float(np.average(np.log(right), weights=worth))
         metrics["brier"] = sum(each.brier() for each in curves.values())
         means, rates = curve.groups()
         metrics["calibration_error"] = float(np.abs(means - rates).mean())

@@ -1,64 +1,15 @@
 """What a model did on held-out rows."""
 
 import functools
-from dataclasses import dataclass
+import math
 from typing import Any
 
 import numpy as np
 
-from fastcmb.columns import labels
 from fastcmb.evaluation import metrics
 from fastcmb.evaluation.curve import Curve
 from fastcmb.evaluation.decisions import Rule
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """One split: its test rows, their scores, and the metrics."""
-
-    rows: np.ndarray
-    scores: np.ndarray
-    confusion: np.ndarray
-    metrics: dict[str, float]
-
-
-@dataclass(frozen=True, eq=False)
-class Judge:
-    """The truth that outcomes are held against: each row's position among the classes."""
-
-    truth: np.ndarray
-    classes: list[Any]
-    positive: int
-    rule: Rule | None = None
-
-    @classmethod
-    def of(cls, y: Any, positive: Any, rule: Rule | None) -> "Judge":
-        """Read labels, and settle the positive class once for all folds."""
-        truth, classes, counts = labels.code_classes(y)
-        labels.require_two(classes)
-        if rule and len(classes) > 2:
-            raise ValueError("choosing a threshold needs exactly two classes")
-        positive = labels.positive_index(classes, counts, positive)
-        return cls(truth, classes, positive, rule and rule.for_rows(len(truth)))
-
-    def outcome(
-        self,
-        rows: np.ndarray,
-        scores: np.ndarray,
-        decisions: np.ndarray,
-        probabilities: bool,
-        **figures: float,
-    ) -> Outcome:
-        """Measure the scores and decisions of some rows."""
-        truth = self.truth[rows]
-        confusion = metrics.confusion_matrix(truth, decisions, len(self.classes))
-        found = metrics.score_metrics(truth, scores, self.positive, probabilities)
-        found |= metrics.decision_metrics(confusion, self.positive)
-        if self.rule and self.rule.cost is not None:
-            called = confusion[:, self.positive]
-            profit = self.rule.profit(called[self.positive], called.sum())
-            found["profit_per_row"] = float(profit / len(rows))
-        return Outcome(rows, scores, confusion, found | figures)
+from fastcmb.evaluation.judge import Judge, Outcome
 
 
 class Result:
@@ -67,7 +18,8 @@ class Result:
     Attributes
     ----------
     scores : ndarray
-        Each row's held-out score, in input order; NaN for a row that no split tested.
+        Each row's held-out score, in input order; NaN for a row that no split tested. An aggregated
+        row gets its score from one of the folds that its customers were dealt to.
     metrics, spread : dict
         Each metric's mean and standard deviation over the folds.
     folds : list of dict
@@ -81,15 +33,17 @@ class Result:
     """
 
     def __init__(self, judge: Judge, outcomes: list[Outcome]) -> None:
-        self._truth = judge.truth
+        self._judge = judge
+        self._outcomes = outcomes
         self._positive = judge.positive
         self.classes = judge.classes
         self.positive = judge.classes[judge.positive]
         self.folds = [outcome.metrics for outcome in outcomes]
         self.confusion = np.sum([outcome.confusion for outcome in outcomes], axis=0)
-        self.scores = np.full((len(judge.truth), *outcomes[0].scores.shape[1:]), np.nan)
+        sources, rows = judge.sources or (None, len(judge.truth))
+        self.scores = np.full((rows, *outcomes[0].scores.shape[1:]), np.nan)
         for outcome in outcomes:
-            self.scores[outcome.rows] = outcome.scores
+            self.scores[outcome.rows if sources is None else sources[outcome.rows]] = outcome.scores
         values = np.array([list(fold.values()) for fold in self.folds])
         known = ~np.isnan(values)  # a fold that lacks a class has no AUC
         with np.errstate(invalid="ignore"):
@@ -114,18 +68,48 @@ class Result:
         }
         return ranking | metrics.decision_metrics(always, self._positive)
 
+    def _curve_of(self, outcomes: list[Outcome]) -> Curve:
+        rows = np.concatenate([outcome.rows for outcome in outcomes])
+        scores = np.concatenate([outcome.scores for outcome in outcomes])
+        scores = scores if scores.ndim == 1 else scores[:, self._positive]
+        # The folds' tables round their weights differently, which must not part equal votes.
+        scores = scores if "log_loss" in self.metrics or len(outcomes) == 1 else scores.round(9)
+        worth = self._judge.worth
+        is_positive = self._judge.truth[rows] == self._positive
+        return Curve.of(is_positive, scores, None if worth is None else worth[rows])
+
     @functools.cached_property
     def curve(self) -> Curve:
         """The ranking of all the held-out rows together, for the positive class."""
-        scores = self.scores if self.scores.ndim == 1 else self.scores[:, self._positive]
-        tested = ~np.isnan(scores)
-        # The folds' tables round their weights differently, which must not part equal votes.
-        scores = scores[tested] if "log_loss" in self.metrics else scores[tested].round(9)
-        return Curve.of(self._truth[tested] == self._positive, scores)
+        return self._curve_of(self._outcomes)
+
+    @functools.cached_property
+    def curves(self) -> list[Curve]:
+        """The ranking within each fold that has any of the positive class."""
+        every = (self._curve_of([outcome]) for outcome in self._outcomes)
+        return [curve for curve in every if curve.hits[-1]]
+
+    def gain(self, share: Any) -> Any:
+        """Return the folds' mean `Curve.gain`; each fold ranks its own rows, as in `metrics`."""
+        return np.mean([curve.gain(share) for curve in self.curves], 0)
+
+    def noise(self, other: "Result | None" = None) -> float:
+        """Return the standard error of the mean AUC, or of its lead over another on these folds.
+
+        Folds share training rows, which Nadeau and Bengio's correction allows for.
+        """
+        areas = np.array([fold["auc"] for fold in self.folds])
+        areas -= [fold["auc"] for fold in other.folds] if other else 0
+        count = len(areas := areas[~np.isnan(areas)])
+        of_folds = areas.std(ddof=1) * math.sqrt(1 / count + 1 / (count - 1)) if count > 1 else 0
+        known = np.sort(self._judge.customers[self._judge.customers > 0])
+        tested = self.confusion.sum() / self._judge.masses.sum()
+        by_chance = math.sqrt((1 / known[0] + 1 / known[1:].sum()) / (12 * min(tested, 1)))
+        return float(of_folds if other and count > 1 else max(of_folds, by_chance))
 
     def threshold(self, rule: Rule | None = None) -> float:
         """Choose a threshold from the held-out scores and outcomes; by default, by F1."""
-        return (rule or Rule()).for_rows(len(self.scores)).threshold(self.curve)
+        return (rule or Rule()).for_rows(self._judge.masses.sum()).threshold(self.curve)
 
     def __repr__(self) -> str:
         auc = f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}"

@@ -1,5 +1,6 @@
 """Fit and score one fold: by fitting afresh or by merging one pass's statistics."""
 
+import dataclasses
 import itertools
 import time as clock
 from dataclasses import dataclass
@@ -7,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.utils import _safe_indexing
 
 from fastcmb.columns import labels
-from fastcmb.columns.frames import open_source, selectable
+from fastcmb.columns.frames import open_source
 from fastcmb.columns.options import FeatureOptions
+from fastcmb.evaluation.customers import take
 from fastcmb.evaluation.folds import Folds
+from fastcmb.evaluation.judge import Judge
 from fastcmb.evaluation.models import can
-from fastcmb.evaluation.result import Judge
 from fastcmb.learners.base import with_threads
 from fastcmb.statistics.summary import combine
 from fastcmb.statistics.survey import batches_of, survey
@@ -33,9 +34,7 @@ class Refit:
 
     def take(self, rows: np.ndarray) -> Any:
         """Return some rows."""
-        if isinstance(self.X, pa.Table):
-            return selectable(self.X).take(rows)
-        return _safe_indexing(self.X, rows)
+        return take(self.X, rows)
 
     def fresh(self) -> Any:
         """Return an unfitted copy of the model."""
@@ -47,12 +46,16 @@ class Refit:
     def fit(self, index: int) -> Any:
         """Fit on one split's training rows."""
         train = self.folds.train(index)
-        truth = self.judge.truth[train]
+        judge = self.judge.take(train)
+        truth = judge.truth
+        given = {"sample_weight": judge.weights, "counts": judge.counts}
         if can(self.model, "writes_table"):
             y = pa.DictionaryArray.from_arrays(truth.astype(np.int16), pa.array(self.judge.classes))
         else:
             y = labels.class_array(self.judge.classes)[truth]
-        return self.fresh().fit(self.take(train), y)
+            given = {"sample_weight": dataclasses.replace(judge, factors=None).worth}
+        given = {name: values for name, values in given.items() if values is not None}
+        return self.fresh().fit(self.take(train), y, **given)
 
     def predict(self, fitted: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the test rows' scores, and the positions of the classes decided for."""
@@ -82,7 +85,9 @@ class Refit:
 
     def table_scores(self, fitted: Any, test: np.ndarray) -> np.ndarray:
         """Score some rows with a fitted table."""
-        return fitted.table_.score(self.take(test), n_jobs=self.threads)
+        table = fitted.table_
+        table = table.as_of(table.day.date) if table.day and table.day.date else table
+        return table.score(self.take(test), n_jobs=self.threads)
 
 
 @dataclass(eq=False)
@@ -98,7 +103,7 @@ class OnePass(Refit):
         groups = np.multiply(blocks, len(self.judge.classes), dtype=np.int32)
         groups += self.judge.truth
         names: list[Any] = list(itertools.product(range(int(blocks.max()) + 1), self.judge.classes))
-        batches = batches_of(source, source.names, groups, None)
+        batches = batches_of(source, source.names, groups, self.judge.weights, self.judge.counts)
         options = FeatureOptions.of(self.model, source.names)
         self._summary = combine(survey(batches, options, self.cores, labels=names, sample_rows=0))
         self.shared_seconds = (clock.perf_counter() - started) / len(self.folds)

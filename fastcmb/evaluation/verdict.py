@@ -11,6 +11,7 @@ import numpy as np
 from fastcmb.columns.spelling import printable, spell
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.leaks import Leaks
+from fastcmb.evaluation.plan import Plan, amount
 from fastcmb.evaluation.result import Result
 from fastcmb.table.grid import Grid
 from fastcmb.table.model_file import plain_label
@@ -41,18 +42,10 @@ _LABELS = {
 }
 _NOTABLE_FALL = 0.03
 _NO_SKILL = 0.55
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Whom to call: those above ``threshold``, and what that gave on the held-out rows."""
-
-    threshold: float
-    rows: int
-    calls: int
-    hits: int
-    positives: int
-    profit: float | None
+#: Standard errors by which the best model must beat chance, and each of the others.
+_BEYOND_CHANCE = 2.5
+_BEYOND_RIVALS = 2
+_LEAST_LEAD = 0.001  # of AUC, the last digit shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +64,8 @@ class Evaluation:
     notes : list of str
     table : VoteTable or None
         The best table model, fitted on all the rows.
+    is_saved : bool
+        Whether that table was given, with its own threshold.
     """
 
     results: dict[str, Result]
@@ -80,6 +75,7 @@ class Evaluation:
     leaks: Leaks
     notes: list[str]
     table: VoteTable | None
+    is_saved: bool = False
 
     @functools.cached_property
     def best(self) -> str:
@@ -88,41 +84,84 @@ class Evaluation:
 
     @functools.cached_property
     def plan(self) -> Plan | None:
-        """The rule applied to the best model's held-out scores."""
-        if self.rule is None:
-            return None
+        """What the best model's decisions earned; its threshold is the mean of the folds'."""
+        return Plan.earned(self.results[self.best], self.rule) if self.rule else None
+
+    @functools.cached_property
+    def hindsight(self) -> Plan | None:
+        """For a saved model, the threshold that the rule would choose, knowing the outcomes."""
+        return (
+            Plan.in_hindsight(self.results[self.best], self.rule)
+            if self.rule and self.is_saved
+            else None
+        )
+
+    @functools.cached_property
+    def beats_chance(self) -> bool:
+        """Whether the best model ranks usefully better than chance, and surely so."""
         result = self.results[self.best]
-        curve = result.curve
-        point = self.rule.for_rows(len(result.scores)).choose(curve)
-        calls = int(curve.calls[point])
-        hits = int(curve.hits[point])
-        positives = int(curve.hits[-1])
-        profit = None if self.rule.cost is None else float(self.rule.profit(hits, calls))
-        return Plan(curve.threshold(point), int(curve.rows), calls, hits, positives, profit)
+        return bool(result.metrics["auc"] >= max(_NO_SKILL, 0.5 + _BEYOND_CHANCE * result.noise()))
+
+    @functools.cached_property
+    def tied(self) -> list[str]:
+        """The other models that the best one leads by less than the noise."""
+        best = self.results[self.best]
+        return [
+            name
+            for name, other in self.results.items()
+            if other is not best
+            and best.metrics["auc"] - other.metrics["auc"]
+            <= max(_BEYOND_RIVALS * best.noise(other), _LEAST_LEAD)
+        ]
 
     def verdict(self) -> list[str]:
         """Say which model to use, how far to trust it and how many to call, a paragraph each."""
         result = self.results[self.best]
         paragraphs = [self._which_model(result), self._trust(result)]
         if self.rule and self.plan:
-            paragraphs.append(_whom_to_call(result, self.rule, self.plan))
+            paragraphs.append(self._whom_to_call(result, self.rule, self.plan))
+            if self.hindsight and self.hindsight.calls != self.plan.calls:
+                paragraphs.append(_in_hindsight(result, self.rule, self.hindsight))
         return paragraphs
 
     def _which_model(self, result: Result) -> str:
         metrics = result.metrics
-        if metrics["auc"] >= _NO_SKILL:
-            line = (
-                f"Use {self.best}. Its top tenth holds {metrics['gain_at_10']:.0%} of the "
-                f"“{spell(result.positive)}” rows, {metrics['lift_at_10']:.1f} times as many as "
-                "calling at random."
-            )
-        else:
+        top = (
+            f"top tenth holds {metrics['gain_at_10']:.0%} of the “{spell(result.positive)}” rows, "
+            f"{metrics['lift_at_10']:.1f} times as many as calling at random."
+        )
+        if not self.beats_chance:
             line = f"No model ranks these rows much better than chance; the best is {self.best}."
+        elif self.tied:
+            names = " and ".join([", ".join([self.best, *self.tied[:-1]]), self.tied[-1]])
+            line = f"{names} differ by less than their noise, so any of them will do."
+            line += f" For {self.best}, the {top}"
+        else:
+            line = f"Use {self.best}. Its {top}"
         line += f" Its AUC is {metrics['auc']:.3f}"
         areas = {name: other.metrics["auc"] for name, other in self.results.items()}
         if others := [f"{name} {auc:.3f}" for name, auc in areas.items() if name != self.best]:
             line += f" ({', '.join(others)})"
         return line + ", where 0.5 is chance and 1 is perfect."
+
+    def _whom_to_call(self, result: Result, rule: Rule, plan: Plan) -> str:
+        threshold = f"{plan.threshold:.6g}"
+        if self.is_saved:
+            line = f"The model's own threshold, {threshold}, called "
+            if not plan.calls:
+                return f"{line}nobody."
+            return f"{line}{plan.share}. That {plan.outcome(rule, result.positive)}"
+        if not plan.calls:
+            return (
+                f"No threshold suits {rule}: those chosen within each fold's training rows called "
+                "nobody. To call a fixed number, use score --top."
+            )
+        advice = "Call" if self.beats_chance else "Its thresholds called"
+        return (
+            f"{advice} {plan.share}, those scoring above about {threshold}, for {rule}. "
+            "Each fold's threshold was chosen beforehand, within its training rows. "
+            f"On held-out rows they {plan.outcome(rule, result.positive)}"
+        )
 
     def _trust(self, result: Result) -> str:
         areas = [fold["auc"] for fold in result.folds if not math.isnan(fold["auc"])]
@@ -151,6 +190,10 @@ class Evaluation:
             if any(key in result.metrics for result in results):
                 majority = f"{baseline[key]:.3f}" if key in baseline else ""
                 rows.append([label, *(_cell(result, key) for result in results), majority])
+        if self.rule:
+            plans = [Plan.earned(result, self.rule) for result in results]
+            for key in ("calls", "hits", "profit")[: 2 + (self.rule.cost is not None)]:
+                rows.append([f"{key}, in all", *(amount(getattr(own, key)) for own in plans), ""])
         if self.holdouts:
             for key in ("auc", "lift_at_10", "f1"):
                 cells = [_cell(result, key) for result in self.holdouts.values()]
@@ -163,25 +206,28 @@ class Evaluation:
         names = list(map(spell, result.classes))
         rows = []
         for name, counts in zip(names, result.confusion, strict=True):
-            rows.append([f"truly {name}", *(f"{count:,}" for count in counts)])
+            rows.append([f"truly {name}", *map(amount, counts.tolist())])
         return Grid([self.best, *(f"decided {name}" for name in names)], rows)
 
     def deciles(self) -> list[dict[str, float]]:
-        """Return the best model's tenths, highest scores first."""
-        curve = self.results[self.best].curve
+        """Return the best model's tenths, highest scores first, as means over the folds."""
+        result = self.results[self.best]
         shares = np.arange(1, 11) / 10
         keys = ("share", "calls", "mean_score", "rate", "gain", "lift")
-        means, rates = curve.groups()
-        columns = shares, shares * curve.rows, means, rates, curve.gain(shares), curve.lift(shares)
+        means, rates = np.mean([curve.groups() for curve in result.curves], 0)
+        gains = result.gain(shares)
+        columns = shares, shares * result.confusion.sum(), means, rates, gains, gains / shares
         return [dict(zip(keys, row, strict=True)) for row in np.column_stack(columns).tolist()]
 
     def heading(self) -> str:
         """Say which class is positive, and how common it is."""
         result = self.results[self.best]
-        rows = result.curve.rows
-        share = result.curve.hits[-1] / rows
+        rows = float(result.confusion.sum())
+        share = result.confusion[result.classes.index(result.positive)].sum() / rows
         label = spell(result.positive)
-        return f"Positive class: {label} ({share:.1%} of {rows:,.0f} held-out rows)."
+        kind = "rows" if self.is_saved else "held-out rows"
+        weighted = ", by weight" if result.confusion.dtype == float else ""
+        return f"Positive class: {label} ({share:.1%} of {amount(rows)} {kind}{weighted})."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON; an undefined figure is None."""
@@ -201,8 +247,11 @@ class Evaluation:
             "positive": plain_label(best.positive),
             "scheme": self.scheme,
             "best": self.best,
+            "beats_chance": self.beats_chance,
+            "tied": self.tied,
             "verdict": self.verdict(),
             "plan": self.plan and {"rule": str(self.rule), **asdict(self.plan)},
+            "hindsight": self.hindsight and asdict(self.hindsight),
             "models": models,
             "baseline": best.baseline,
             "deciles": self.deciles(),
@@ -221,22 +270,10 @@ class Evaluation:
         return "\n\n".join(parts)
 
 
-def _whom_to_call(result: Result, rule: Rule, plan: Plan) -> str:
-    if not plan.calls:
-        return (
-            f"No threshold suits {rule}: the {result.curve.calls[1]:,.0f} rows that share the top "
-            "score already fail it. To call a fixed number, use score --top."
-        )
-    line = (
-        f"Call {plan.calls:,} of {plan.rows:,} ({plan.calls / plan.rows:.0%}), those scoring above "
-        f"{plan.threshold:.6g}, for {rule}. On held-out rows that reached {plan.hits:,} of the "
-        f"{plan.positives:,} “{spell(result.positive)}” rows; {plan.hits / plan.calls:.0%} of the "
-        f"calls were hits, against {plan.positives / plan.rows:.0%} at random."
-    )
-    if plan.profit is not None:
-        everyone = rule.profit(plan.positives, plan.rows)
-        line += f" The profit was {plan.profit:,.0f}, against {everyone:,.0f} for calling everyone."
-    return line
+def _in_hindsight(result: Result, rule: Rule, plan: Plan) -> str:
+    line = f"In hindsight, for {rule}, a threshold of {plan.threshold:.6g} would have called "
+    line += f"{plan.share}, and {plan.outcome(rule, result.positive)}" if plan.calls else "nobody."
+    return f"{line} It was chosen on these same rows, so expect less of it."
 
 
 def _cell(result: Result, key: str) -> str:

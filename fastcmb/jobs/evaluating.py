@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastcmb.columns.frames import join
-from fastcmb.columns.options import FeatureOptions, listed
+from fastcmb.columns.options import listed
+from fastcmb.columns.spec import ColumnSpec
+from fastcmb.columns.text_reader import TextReader
 from fastcmb.evaluation.comparison import evaluate, evaluate_saved
 from fastcmb.evaluation.decisions import Rule
 from fastcmb.evaluation.verdict import Evaluation
 from fastcmb.files.options import ReadOptions
-from fastcmb.jobs.loading import TrainingFile, text_labels
+from fastcmb.jobs.loading import TrainingFile, named, text_labels
 from fastcmb.jobs.scoring import open_for
-from fastcmb.statistics.plain import plain_types
 from fastcmb.table.vote_table import VoteTable
 
 _FOR_FITTING = "positive nominal numeric ordinal monotone max_pairs exact_categories"
@@ -26,6 +27,8 @@ def evaluate_file(
     ignore: Sequence[str] = (),
     groups: str | None = None,
     time: str | bool | None = None,
+    weight: str | None = None,
+    counts: str | None = None,
     rule: Rule | None = None,
     options: ReadOptions | None = None,
     **arguments: Any,
@@ -37,24 +40,40 @@ def evaluate_file(
         if unused := [key for key, value in given.items() if value]:
             problem = "a saved model is judged as it is, on every row"
             raise ValueError(f"{problem}, so {', '.join(unused)} cannot be given")
-        table, source = open_for(models, data, [target], options, arguments.get("missing_values"))
-        features, kept = map(join, zip(*source.batches(table.feature_names, [target]), strict=True))
-        y = text_labels(kept[target].combine_chunks()) if source.untyped else kept[target]
-        evaluation = evaluate_saved(table, features, y, rule=rule, n_jobs=arguments.get("n_jobs"))
+        kept = [target, *named(weight, counts)]
+        table, source = open_for(
+            models, data, kept, options, arguments.get("missing_values"), arguments.get("as_of")
+        )
+        features, rows = map(join, zip(*source.batches(table.feature_names, kept), strict=True))
+        y = text_labels(rows[target].combine_chunks()) if source.untyped else rows[target]
+        specs = [ColumnSpec(name, decimal=getattr(options, "decimal", None)) for name in kept[1:]]
+        numbers = TextReader(specs).read(rows.select(kept[1:]))
+        evaluation = evaluate_saved(
+            table,
+            features,
+            y,
+            sample_weight=weight and numbers[weight],
+            counts=counts and numbers[counts],
+            base_rate=arguments.get("base_rate"),
+            rule=rule,
+            n_jobs=arguments.get("n_jobs"),
+        )
     else:
-        times = [time] if isinstance(time, str) else []
-        file = TrainingFile(data, target, ignore, options, arguments, listed(groups), times)
+        needed = named(time, weight, counts)
+        file = TrainingFile(data, target, ignore, options, arguments, listed(groups), needed)
         source = file.data
-        rows = file.table()
-        groups = groups and source.resolve([groups])[0]
-        if times := source.resolve(times):
-            (time,) = times
-            conventions = {key: file.settings[key] for key in ("decimal", "date_format")}
-            declared = FeatureOptions(numeric=frozenset(times), **conventions)
-            typed, _ = plain_types(rows.select(times), declared)
-            rows = rows.set_column(rows.column_names.index(time), time, typed[0])
+        groups, time, weight, counts = map(file.resolve, (groups, time, weight, counts))
+        rows = file.table(weight, counts)
         evaluation = evaluate(
-            rows, file.target, models, groups=groups, time=time, rule=rule, **file.settings
+            file.without(rows, time),
+            file.target,
+            models,
+            groups=groups,
+            time=file.times(rows, time),
+            sample_weight=weight,
+            counts=counts,
+            rule=rule,
+            **file.settings,
         )
     evaluation.notes.extend(f"The reader {note}." for note in source.notes)
     return evaluation

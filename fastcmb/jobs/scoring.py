@@ -12,10 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns import storage
-from fastcmb.columns.frames import filter_rows
+from fastcmb.columns.days import HOW_TO_SAY
+from fastcmb.columns.frames import Frame, filter_rows
 from fastcmb.columns.options import listed
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.columns.text_reader import TextReader
+from fastcmb.files.margins import named_columns
 from fastcmb.files.options import ReadOptions
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.files.reading import DataFile
@@ -24,7 +26,7 @@ from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
 from fastcmb.kernels.threads import thread_count
 from fastcmb.progress import Progress
-from fastcmb.table.drift import broken_features
+from fastcmb.table.feed import Feed
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
@@ -35,12 +37,16 @@ _MOST_READERS = 4  # enough to keep the one writer busy, and each holds its own 
 
 
 class BrokenFeedError(ValueError):
-    """A feature is missing or unseen far more often than in training."""
+    """The file is empty, or a feature is unlike anything that drift or a segment would give."""
 
 
 @dataclass(frozen=True)
 class ScoreSummary:
-    """What a scoring job did. ``missing`` and ``unseen`` hold each feature's share of the rows."""
+    """What a scoring job did.
+
+    ``missing`` and ``unseen`` hold each feature's share of the rows, and ``late`` the share of each
+    calendar date that is past the training range.
+    """
 
     rows: int
     written: int
@@ -49,6 +55,18 @@ class ScoreSummary:
     unseen: dict[str, float]
     notes: list[str]
     positive: Any
+    late: dict[str, float]
+
+
+def for_day(table: VoteTable, as_of: Any) -> VoteTable:
+    """Return the table for a job's day. A job never assumes the day of the fit."""
+    if as_of is not None:
+        return table.as_of(as_of)
+    if table.day and table.day.is_assumed:
+        raise ValueError(
+            f"the model counts dates in days, and was fitted as of {table.day}; {HOW_TO_SAY}"
+        )
+    return table
 
 
 def open_for(
@@ -57,10 +75,16 @@ def open_for(
     also: Sequence[str] = (),
     options: ReadOptions | None = None,
     missing_values: Sequence[str] | None = None,
+    as_of: Any = None,
 ) -> tuple[VoteTable, DataFile]:
     """Open a file to be scored. Return it with the table, which now reads as the options say."""
     options = options or ReadOptions()
-    data = DataFile(path, [*table.feature_names, *also], options)
+    table = for_day(table, as_of)
+    data = DataFile(path, [*(own.name for own in table.features), *also], options)
+    if table.day and table.day.column:
+        table.binner.check_day(
+            [own for own in table.feature_names if named_columns(data.names, [own])]
+        )
     words = listed(missing_values)
     if data.untyped and any(spec.legacy for spec in table.binner.specs):
         words += _FILE_GAPS
@@ -76,7 +100,9 @@ def score_file(
     keep: Sequence[str] = (),
     reasons: int = 0,
     top: int | None = None,
+    as_of: Any = None,
     check_feed: bool = True,
+    allow_empty: bool = False,
     missing_values: Sequence[str] = (),
     options: ReadOptions | None = None,
     output_format: str | None = None,
@@ -100,8 +126,13 @@ def score_file(
         How many reasons to add.
     top : int, optional
         Write only this many rows, highest score first, ties in input order.
+    as_of : str or date, optional
+        The day from which dates are counted back, as in `VoteTable.as_of`.
     check_feed : bool, default=True
-        Raise `BrokenFeedError` if a feature is missing or unseen far more than in training.
+        Raise `BrokenFeedError` if there are no rows, if a feature is rescaled or is missing,
+        unseen or zero far more than in training, or if most dates are past the training range.
+    allow_empty : bool, default=False
+        Let a file without rows pass that check.
     missing_values : list of str
         More words that mean missing in this file.
     options : ReadOptions, optional
@@ -121,10 +152,9 @@ def score_file(
     refuse_overwrite(output, [data] if isinstance(model, VoteTable) else [data, model])
     keep = list(dict.fromkeys(listed(keep)))
     table = model if isinstance(model, VoteTable) else load(model)
-    table, source = open_for(table, data, keep, options, missing_values)
+    table, source = open_for(table, data, keep, options, missing_values, as_of)
     job = _Job(table, reasons, top, device)
-    rows = 0
-    gaps = np.zeros((len(table.features), 2), np.int64)
+    feed = Feed(table)
     parts = source.parts(table.feature_names, keep)
     shared = None if source.untyped else TextReader(table.binner.specs)  # else one for each file
     if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
@@ -134,16 +164,19 @@ def score_file(
         runs = (job.results(part, shared, 1) for part in parts)
         results = in_order(runs, workers, 2 if keep else 8)
     with contextlib.closing(results), open_output(output, output_format) as write:
-        for batch, count, counts in results:
-            rows += count
-            gaps += sum(counts)
+        for batch, features, gaps in results:
+            feed.add(features, gaps)
             if job.calls:
                 job.calls.add(batch)
             else:
                 write(batch)
             if progress:
-                progress(rows, source.rows)
-        if check_feed and (problems := broken_features(table, gaps, rows)):
+                progress(feed.rows, source.rows)
+        if check_feed and not feed.rows and not allow_empty:
+            raise BrokenFeedError(
+                "the feed looks broken: it has no rows. If that is right, pass --allow-empty"
+            )
+        if check_feed and (problems := feed.problems()):
             raise BrokenFeedError(
                 f"the feed looks broken: {'; '.join(problems[:10])}. To score it anyway, "
                 "pass --no-feed-check"
@@ -152,15 +185,18 @@ def score_file(
             best = job.calls.best()
             for batch in best.to_batches(1 << 16) or [pa.RecordBatch.from_pylist([], best.schema)]:
                 write(batch)
-    missing, unseen = (gaps.T / max(rows, 1)).tolist()
+    rows = feed.rows
+    names = [feature.name for feature in table.features]
+    missing, unseen = (feed.gaps.T / max(rows, 1)).tolist()
     return ScoreSummary(
         rows=rows,
         written=min(rows, top or rows),
         seconds=time.perf_counter() - started,
-        missing=dict(zip(table.feature_names, missing, strict=True)),
-        unseen=dict(zip(table.feature_names, unseen, strict=True)),
+        missing=dict(zip(names, missing, strict=True)),
+        unseen=dict(zip(names, unseen, strict=True)),
         notes=source.notes,
         positive=table.positive,
+        late={name: count / max(rows, 1) for name, count in feed.late.items()},
     )
 
 
@@ -178,14 +214,14 @@ class _Job:
 
     def results(
         self, batches: Any, reader: TextReader | None, n_jobs: int | None
-    ) -> Iterator[tuple[pa.RecordBatch, int, list[np.ndarray]]]:
-        """Yield each batch's output (when ranking, its contenders), its rows, and its gaps."""
+    ) -> Iterator[tuple[pa.RecordBatch, Frame, Any]]:
+        """Yield each batch's output (when ranking, its contenders), its features, and its gaps."""
         table = self._table
         logistic = table.link == "logistic"
         reader = reader or TextReader(table.binner.specs)
         with contextlib.closing(batches):
             for texts, kept in batches:
-                features = reader.read(texts)
+                features = every = reader.read(texts)
                 scores = np.empty((len(texts), *table.base.shape * (len(table.base) > 1)))
                 gaps = self._engine.score(features, scores, logistic, n_jobs, gaps=True)
                 if self.calls:
@@ -193,7 +229,7 @@ class _Job:
                     features = filter_rows(features, chosen)
                     kept = filter_rows(kept, chosen)
                     scores = scores[chosen]
-                yield self._output(features, kept, scores, n_jobs), len(texts), gaps
+                yield self._output(features, kept, scores, n_jobs), every, sum(gaps)
 
     def _output(
         self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray, n_jobs: int | None

@@ -54,7 +54,7 @@ def _number(hashes: np.ndarray, slots: np.ndarray, numbers: np.ndarray, firsts: 
 
 
 def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number distinct hashes in the order met; return each row's number, and each one's first."""
+    """Return each row's number among the distinct hashes, in the order met, and their firsts."""
     if len(hashes) >= 2**31:
         raise ValueError(f"at most {2**31 - 1:,} rows can be compared, not {len(hashes):,}")
     slots = np.zeros(2 << len(hashes).bit_length(), np.int32)

@@ -3,9 +3,9 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -14,7 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from fastcmb.columns import labels
 from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import Source, locate, open_source
+from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.spec import TIMESTAMP
 from fastcmb.kernels.threads import check_n_jobs
+from fastcmb.learners.dates import in_days, with_late_bin
+from fastcmb.statistics.dated import Dated
 from fastcmb.statistics.inference import Findings
 from fastcmb.statistics.profile import profile_of
 from fastcmb.statistics.summary import Summary, combine
@@ -51,10 +55,12 @@ class TableInput(BaseEstimator):
     exact_categories: bool = False
     decimal: str | None = None
     date_format: str | None = None
+    as_of: Any = None
     n_jobs: int | None = None
 
     #: It reads Arrow tables by the column rules, so it needs no table of the caller's own kind.
     reads_any_table = True
+    _dated = cast(Any, None)  # a fit's `Dated`; without an annotation it is no parameter
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,7 +85,22 @@ class TableInput(BaseEstimator):
             )
         return source, names
 
+    def _in_days(self, source: Source, names: list[str]) -> tuple[Source, list[str]]:
+        """Start a fit. With ``as_of``, return the training data with its dates as days."""
+        self._dated = None
+        if self.as_of is None:
+            return source, names
+        self._dated, source = Dated.of(self.as_of, source, names, FeatureOptions.of(self, names))
+        return self._dated.source(source), self._dated.names
+
+    def _options(self, names: Sequence[str]) -> FeatureOptions:
+        """Return the feature arguments, for the columns that `_in_days` gave."""
+        if self._dated is None:
+            return FeatureOptions.of(self, names)
+        return self._dated.options(FeatureOptions.of(self, self._dated.columns))
+
     def _remember_columns(self, source: Source, names: Sequence[str]) -> None:
+        names = self._dated.columns if self._dated else names
         self.n_features_in_ = len(names)
         if source.named:
             self.feature_names_in_ = np.array(names, object)
@@ -170,11 +191,25 @@ class TableClassifier(ClassifierMixin, TableInput):
         base: np.ndarray,
         y: Any,
         reweighting: np.ndarray | None = None,
+        monotone: Container[str] = (),
     ) -> None:
         """Complete a learner's features and terms with their profile, as ``table_``."""
         by_name = {column.spec.name: column for column in findings.columns}
         columns = [by_name[feature.name] for feature in features]
+        features = list(features)
+        dated = self._dated
         for j, column in enumerate(columns):
+            name = column.spec.name
+            if dated and name in dated.specs:
+                features[j] = in_days(features[j], column, dated)
+            elif column.spec.unit == TIMESTAMP:
+                if dated:
+                    raise ValueError(
+                        f"{name!r} holds dates, but the stream's first rows do not show it"
+                    )
+                features[j], terms = with_late_bin(
+                    features[j], j, column, terms, self._link, name in monotone
+                )
             if column.stand_in is not None:
                 terms = [_with_stand_in(term, j, features[j], column.stand_in) for term in terms]
         positive = self._positive_of(summary)
@@ -191,7 +226,8 @@ class TableClassifier(ClassifierMixin, TableInput):
             features=tuple(features),
             terms=tuple(terms),
             threshold=self.threshold,
-            columns=tuple(summary.names),
+            columns=dated.columns if dated else tuple(summary.names),
+            day=dated.day if dated and any(own.in_days for own in features) else None,
             left_out=findings.left_out,
             stray_words=findings.stray_words,
             profile=profile,
@@ -200,6 +236,9 @@ class TableClassifier(ClassifierMixin, TableInput):
             learner=self._learner,
         )
         self.specs_ = findings.specs
+        if dated:
+            others = [spec for spec in findings.specs if spec.name not in dated.specs]
+            self.specs_ = [*others, *dated.specs.values(), *filter(None, [dated.day.column])]
         self.classes_ = labels.class_array(summary.labels, y)
 
     def _score(self, X: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the methods' estimators build on: from a raw table in, to calibrated probabilities out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
-from fastcmb.columns.frames import Frame
-from fastcmb.columns.options import FeatureOptions
+from fastcmb.columns.frames import Frame, open_source
 from fastcmb.learners.base import TableInput, by_class, estimator
 from fastcmb.methods.preparation import Preparation
 from fastcmb.statistics.inference import infer
@@ -26,8 +25,8 @@ class Prepared(TableInput):
 
     def _prepare(self, X: Any, y: Any) -> tuple[list[Frame], np.ndarray]:
         """Fit the preparation; return the features' frames, and each row's class position."""
-        source, names = self._open_training(X, y)
-        options = FeatureOptions.of(self, names)
+        source, names = self._in_days(*self._open_training(X, y))
+        options = self._options(names)
         batches = list(batches_of(source, names, y, None))
         summary = by_class(survey(batches, options, self.n_jobs, sample_rows=0))
         labels.require_two(summary.labels)
@@ -38,6 +37,12 @@ class Prepared(TableInput):
         self._remember_columns(source, names)
         truth = labels_of(batches, summary.labels).astype(np.intp)
         return columns_of(batches, self.preparation_.names), truth
+
+    def _blocks(self, X: Any, width: int = 0) -> Iterator[Frame]:
+        """Yield `Preparation.blocks` of new rows, with their dates read as in the fit."""
+        if self._dated:
+            X = self._dated.source(open_source(X).called(self._dated.columns))
+        return self.preparation_.blocks(X, width)
 
     def _values(self, *frames: Frame) -> np.ndarray:
         return self.preparation_.values(frames, self.n_jobs)
@@ -68,7 +73,7 @@ class PreparedClassifier(ClassifierMixin, Prepared):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
-        blocks = self.preparation_.blocks(X, self._block_width)
+        blocks = self._blocks(X, self._block_width)
         nothing = np.empty((0, len(self.classes_)))
         return np.concatenate([nothing, *map(self._probabilities, blocks)])
 

@@ -117,7 +117,7 @@ class PowellVotingClassifier(PreparedClassifier):
         """Return the ``members x rows x classes`` probabilities that the vote averages."""
         check_is_fitted(self)
         nothing = np.empty((len(self.estimators_), 0, len(self.classes_)))
-        return np.concatenate([nothing, *map(self._votes, self.preparation_.blocks(X))], axis=1)
+        return np.concatenate([nothing, *map(self._votes, self._blocks(X))], axis=1)
 
     def _probabilities(self, frame: Frame) -> np.ndarray:
         return np.average(self._votes(frame), 0, self.weights_)

@@ -93,7 +93,7 @@ class ResponseEncoder(TransformerMixin, Prepared):
     def transform(self, X: Any) -> np.ndarray:
         """Encode new rows."""
         check_is_fitted(self)
-        blocks = self.preparation_.blocks(X)
+        blocks = self._blocks(X)
         return self._responses(self._values(*blocks))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

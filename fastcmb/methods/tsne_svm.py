@@ -185,7 +185,7 @@ class TSNESVMClassifier(PreparedClassifier):
     def embed(self, X: Any) -> np.ndarray:
         """Return each row's place in the embedding."""
         check_is_fitted(self)
-        places = (self._place(self._values(block)) for block in self.preparation_.blocks(X))
+        places = (self._place(self._values(block)) for block in self._blocks(X))
         return np.concatenate([np.empty((0, 2)), *places])
 
     def _probabilities(self, frame: Frame) -> np.ndarray:

@@ -107,7 +107,8 @@ class XmCNNClassifier(PreparedClassifier):
             raise AttributeError("feature_importances_ needs cancel_out=True")
         preparation = self.preparation_
         widest = np.zeros(self.n_features_in_)
-        columns = np.array([preparation.columns.index(name) for name in preparation.names], np.intp)
+        names = self._dated.columns if self._dated else preparation.columns
+        columns = np.array([names.index(name) for name in preparation.names], np.intp)
         gates = expit(self._weights["gates"][: len(preparation.owners)])
         np.maximum.at(widest, columns[preparation.owners], gates)
         return widest / (widest.sum() or 1)

@@ -93,13 +93,13 @@ def _features(table: VoteTable) -> list[str]:
     """Plot the features whose points vary most, and list the whole table."""
     if table.profile is None:
         return []
-    sway = dict.fromkeys(table.feature_names, 0.0)
+    sway = {feature.name: 0.0 for feature in table.features}
     for term, counts in zip(table.terms, table.profile.terms, strict=True):
         shares = counts.sum(-1) / counts.sum()
         points = term.points[..., table.output_of()]
         deviation = float((shares * np.abs(points - (shares * points).sum())).sum())
         for j in term.features:
-            sway[table.feature_names[j]] += deviation / len(term.features)
+            sway[table.features[j].name] += deviation / len(term.features)
     names = sorted(sway, key=sway.__getitem__, reverse=True)[:_MOST_PLOTTED]
     images = []
     for name in names:
@@ -125,7 +125,7 @@ def report_html(evaluation: Evaluation, title: str = "Whom to call") -> str:
     if any("log_loss" in result.metrics for result in evaluation.results.values()):
         quality["Calibration"] = plots.plot_calibration
     method = f"Measured on {evaluation.scheme}; ± is the standard deviation over folds."
-    if "threshold" in best.metrics:
+    if rule and not evaluation.is_saved:
         method += f" Each fold's threshold was chosen within its training rows, for {rule}."
     parts = [
         _text(title, "h1"),
@@ -145,7 +145,14 @@ def report_html(evaluation: Evaluation, title: str = "Whom to call") -> str:
     ]
     if rule:
         sweeps = {"Threshold sweep": plots.plot_thresholds, "Profit sweep": plots.plot_profit}
-        parts += ["<h2>How many to call</h2>", _row(sweeps, best, rule)]
+        parts += [
+            "<h2>How many to call</h2>",
+            _aside(
+                "The lines try every threshold in hindsight, on all the folds together. "
+                "The marks show what was decided."
+            ),
+            _row(sweeps, best, rule),
+        ]
     if evaluation.table:
         parts += _features(evaluation.table)
     head = (

@@ -15,6 +15,7 @@ from matplotlib.ticker import PercentFormatter
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spelling import printable, spell
 from fastcmb.evaluation.decisions import Rule
+from fastcmb.evaluation.plan import Plan
 from fastcmb.evaluation.result import Result
 from fastcmb.table import wording
 from fastcmb.table.vote_table import VoteTable
@@ -54,8 +55,7 @@ def plot_gain(results: Any, ax: Any = None) -> Any:
     """Plot the share of positives reached against the share of rows called."""
     ax = axes_for(ax, "Cumulative gain", "share called", "share of positives reached", "xy")
     for name, result in _named(results).items():
-        curve = result.curve.thinned()
-        ax.plot(curve.calls / curve.rows, curve.hits / curve.hits[-1], label=name)
+        ax.plot(shares := np.linspace(0, 1, 201), result.gain(shares), label=name)
     ax.plot([0, 1], [0, 1], label="at random", **_GUIDE)
     ax.legend()
     return ax
@@ -66,18 +66,22 @@ def plot_lift(results: Any, ax: Any = None) -> Any:
     ax = axes_for(ax, "Lift", "share called", "times the average response", "x")
     shares = np.linspace(0.01, 1, 100)
     for name, result in _named(results).items():
-        ax.plot(shares, result.curve.lift(shares), label=name)
+        ax.plot(shares, result.gain(shares) / shares, label=name)
     ax.axhline(1, **_GUIDE)
     ax.legend()
     return ax
 
 
 def plot_roc(results: Any, ax: Any = None) -> Any:
-    """Plot the ROC curve."""
+    """Plot the ROC curve, as the mean over the folds."""
     ax = axes_for(ax, "ROC", "false positive rate", "true positive rate", "xy")
     for name, result in _named(results).items():
-        curve = result.curve.thinned()
-        ax.plot(curve.misses / curve.misses[-1], curve.hits / curve.hits[-1], label=name)
+        rates = np.linspace(0, 1, 201) ** 2
+        curves = (own for own in result.curves if own.misses[-1])
+        found = [
+            np.interp(rates * own.misses[-1], own.misses, own.hits / own.hits[-1]) for own in curves
+        ]
+        ax.plot([0, *rates], [0, *np.mean(found or [rates], 0)], label=name)
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.legend()
     return ax
@@ -107,7 +111,7 @@ def plot_calibration(results: Any, ax: Any = None) -> Any:
 
 
 def plot_thresholds(result: Result, rule: Rule | None = None, ax: Any = None) -> Any:
-    """Plot what each threshold gives, and mark the one that the rule chooses."""
+    """Plot what each threshold gives, and mark the one that decided, or else the rule's."""
     ax = axes_for(ax, "Threshold", "call above this score", "", "y")
     curve = result.curve.thinned()
     hits = curve.hits[1:]
@@ -120,7 +124,10 @@ def plot_thresholds(result: Result, rule: Rule | None = None, ax: Any = None) ->
     }
     for i, (name, values) in enumerate(lines.items()):
         ax.plot(curve.scores, values, label=name, color=f"C{i + 2}")
-    ax.axvline(result.threshold(rule), label="chosen", **_GUIDE)
+    if "threshold" in result.metrics:
+        ax.axvline(result.metrics["threshold"], label="chosen beforehand", **_GUIDE)
+    else:
+        ax.axvline(result.threshold(rule), label="best in hindsight", **_GUIDE)
     ax.legend()
     return ax
 
@@ -129,7 +136,7 @@ def plot_profit(result: Result, rule: Rule | None = None, ax: Any = None) -> Any
     """Plot profit against the share called. Without prices, plot it for a few, in sales' worth."""
     curve = result.curve.thinned()
     if rule and rule.cost is not None:
-        ax = axes_for(ax, "Profit", "share called", "profit on these rows", "x")
+        ax = axes_for(ax, "Profit", "share called", "profit, in hindsight", "x")
         prices = {str(rule): rule}
     else:
         ax = axes_for(ax, "Profit", "share called", "profit, in sales' worth", "x")
@@ -139,9 +146,14 @@ def plot_profit(result: Result, rule: Rule | None = None, ax: Any = None) -> Any
     for i, (name, priced) in enumerate(prices.items()):
         profits = priced.profit(curve.hits, curve.calls)
         ax.plot(curve.calls / curve.rows, profits, label=name, color=f"C{i + 2}")
-    if rule:
-        chosen = rule.for_rows(len(result.scores)).choose(result.curve)
-        ax.axvline(result.curve.calls[chosen] / curve.rows, label="chosen", **_GUIDE)
+    if rule and "threshold" in result.metrics:
+        plan = Plan.earned(result, rule)
+        ax.axvline(plan.calls / plan.rows, label="called", **_GUIDE)
+        if plan.profit is not None:
+            ax.plot(plan.calls / plan.rows, plan.profit, "ko", label="earned")
+    elif rule:
+        called = result.curve.calls[np.count_nonzero(result.curve.scores > result.threshold(rule))]
+        ax.axvline(called / curve.rows, label="best in hindsight", **_GUIDE)
     ax.axhline(0, color="0.3", linewidth=0.8)
     ax.legend(fontsize="small")
     return ax
@@ -149,9 +161,10 @@ def plot_profit(result: Result, rule: Rule | None = None, ax: Any = None) -> Any
 
 def plot_feature(table: VoteTable, name: str, axes: Any = None) -> Any:
     """Plot a feature's training distribution, response rate and own points on three axes."""
-    if name not in table.feature_names or table.profile is None:
+    names = [feature.name for feature in table.features]
+    if name not in names or table.profile is None:
         raise ValueError(f"{name!r} is not a feature of a table with a training profile")
-    j = table.feature_names.index(name)
+    j = names.index(name)
     feature = table.features[j]
     counts = table.profile.features[j]
     points = np.zeros(feature.n_bins)
@@ -187,8 +200,8 @@ def _tick_label(feature: Feature, bins: list[int]) -> str:
     """Describe some bins briefly, without the feature's name."""
     unnamed = dataclasses.replace(feature, spec=dataclasses.replace(feature.spec, name="\0"))
     words = wording.describe(unnamed, bins, 2)
-    words = words.replace(" < \0 <= ", " to ").removeprefix("\0 ").replace("\0", "x")
-    words = words.removeprefix("= ").removeprefix("is ").removeprefix("in ")
+    words = words.replace(" up to ", " to ").removeprefix("\0 ").replace("\0", "x")
+    words = words.removeprefix("= ").removeprefix("is ").removeprefix("in ").removeprefix("above ")
     return literal(words if len(words) < 24 else words[:22] + "…")
 
 

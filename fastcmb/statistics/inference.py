@@ -31,7 +31,8 @@ class Observed(NamedTuple):
 
     It has `MOMENTS` if it holds numbers, and else a row of ``weights`` for each category.
     ``sampled`` has the sampled rows' numbers, NaN if missing, or categories, -1 if missing.
-    ``stand_in`` is the category, if any, that some readers turn into the column's only gaps.
+    ``stand_in`` is the category, if any, that some readers turn into the column's only gaps. If
+    some dates stand for "no end", ``latest`` may have the last of the others.
     """
 
     spec: ColumnSpec
@@ -39,6 +40,7 @@ class Observed(NamedTuple):
     weights: np.ndarray
     sampled: np.ndarray
     stand_in: int | None = None
+    latest: float | None = None
 
 
 @dataclass
@@ -48,11 +50,17 @@ class Findings:
     columns: list[Observed] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     stray_words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    single_dates: list[ColumnSpec] = field(default_factory=list)
 
     @property
     def specs(self) -> list[ColumnSpec]:
         """The usable columns' specs."""
         return [column.spec for column in self.columns]
+
+    @property
+    def readable(self) -> list[ColumnSpec]:
+        """Those specs, and the specs of columns with one date, which may be the rows' day."""
+        return self.specs + self.single_dates
 
     @property
     def identifiers(self) -> dict[str, str]:
@@ -88,6 +96,8 @@ def infer(summary: Summary, options: FeatureOptions, gaps_count: bool = True) ->
                 findings.stray_words[spec.name] = strays
         else:
             found = "constant" if weight else "empty"
+            if weight and (spec := numbers.get(j, spec)).unit == TIMESTAMP:
+                findings.single_dates.append(_as_numbers(spec, NUMERIC, low, high))
         if isinstance(found, str):
             findings.left_out[spec.name] = found
         else:

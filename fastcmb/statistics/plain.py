@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastcmb.columns import dates, numerals, storage
-from fastcmb.columns.frames import selectable
+from fastcmb.columns.frames import Frame, selectable
 from fastcmb.columns.options import FeatureOptions, is_named_as_code
 from fastcmb.columns.spec import ColumnSpec
 from fastcmb.columns.text_reader import TextReader
@@ -26,9 +26,14 @@ def plain_types(
     if not table.num_rows:
         raise ValueError("there are no rows")
     table = with_plain_numbers(table, options)
-    batch = Batch(table, pa.array(np.zeros(table.num_rows, np.int32)))
-    findings = infer(combine(survey([batch], options, labels=[0], sample_rows=0)), options)
-    return typed_as(table, findings.specs), findings
+    findings = findings_of(table, options)
+    return typed_as(table, findings.readable), findings
+
+
+def findings_of(frame: Frame, options: FeatureOptions, n_jobs: int | None = None) -> Findings:
+    """Infer what each column of some rows holds."""
+    batch = Batch(frame, pa.array(np.zeros(frame.num_rows, np.int32)))
+    return infer(combine(survey([batch], options, n_jobs, labels=[0], sample_rows=0)), options)
 
 
 def with_plain_numbers(table: pa.Table, options: FeatureOptions) -> pa.Table:

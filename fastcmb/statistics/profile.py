@@ -9,6 +9,7 @@ from fastcmb.kernels.link import scores_of
 from fastcmb.kernels.profile import add_rows
 from fastcmb.statistics.inference import Observed
 from fastcmb.statistics.summary import Summary
+from fastcmb.table.magnitudes import ROWS, magnitudes_of
 from fastcmb.table.parts import Profile, Term, frozen, in_steps
 
 _SCORE_BINS = 10
@@ -28,6 +29,14 @@ def _bins(feature: Feature, sampled: np.ndarray) -> np.ndarray:
     bins = _below(feature.cuts, sampled)
     bins[np.isnan(sampled)] = feature.missing_bin
     return bins
+
+
+def _evenly_by_weight(weights: np.ndarray) -> np.ndarray | slice:
+    """Choose a bounded number of rows, each as often as its weight calls for."""
+    if not len(weights) or weights.min() == weights.max():
+        return slice(None, None, max(len(weights) // ROWS, 1))
+    totals = weights.cumsum()
+    return totals.searchsorted((np.arange(ROWS) + 0.5) * totals[-1] / ROWS)
 
 
 def profile_of(
@@ -73,6 +82,8 @@ def profile_of(
     sizes = [column.weights.sum(1) for column in columns]
     for j in set(range(len(features))) - set(by_feature):
         by_feature[j] = weigh(bins[j], features[j].n_bins)
+    rows = _evenly_by_weight(weights)
+    numbers = [own.sampled[rows] for own in columns if own.spec.categories is None]
     return Profile(
         rows=summary.rows,
         sampled=len(scores),
@@ -81,4 +92,5 @@ def profile_of(
         score_cuts=frozen(cuts),
         scores=weigh(_below(cuts, scores), len(cuts) + 1),
         novelty=tuple(float(own[own < one_row].sum() / mass) if len(own) else 0.0 for own in sizes),
+        magnitudes=frozen(magnitudes_of(np.array(numbers))),
     )

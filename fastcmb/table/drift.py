@@ -19,9 +19,6 @@ SCORE = "(score)"
 SOME_SHIFT = 0.1
 LARGE_SHIFT = 0.25
 _SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose index would be infinite
-_FEWEST_ROWS = 50
-_UNSEEN_MARGIN = 0.05
-_MISSING_MARGIN = 0.2
 
 
 def stability_index(expected: np.ndarray, found: np.ndarray) -> float:
@@ -30,7 +27,8 @@ def stability_index(expected: np.ndarray, found: np.ndarray) -> float:
     return float(((new - old) * np.log(new / old)).sum())
 
 
-def _missing_shares(table: "VoteTable", profile: Profile) -> list[float]:
+def missing_shares(table: "VoteTable", profile: Profile) -> list[float]:
+    """Return the share of the training rows in which each feature is missing."""
     return [
         float(weights[feature.missing_bin].sum() / weights.sum())
         for feature, weights in zip(table.features, profile.features, strict=True)
@@ -61,30 +59,11 @@ def measure(
     gaps = [counts[j][feature.missing_bin :] / rows for j, feature in enumerate(table.features)]
     shares = {
         "missing": [own[0] for own in gaps],
-        "training_missing": _missing_shares(table, profile),
+        "training_missing": missing_shares(table, profile),
         "unseen": [own[1:].sum() for own in gaps],
     }
     columns = {name: pa.array([*own, None], pa.float64()) for name, own in shares.items()}
     indices = list(map(stability_index, expected, counts))
-    return pa.table({"feature": [*table.feature_names, SCORE], "psi": indices, **columns})
-
-
-def broken_features(table: "VoteTable", gaps: np.ndarray, rows: int) -> list[str]:
-    """Describe each feature whose missing or unseen share is far above what training implies.
-
-    ``gaps`` holds each feature's two counts. A share must clear its limit by three standard
-    errors, so a small batch is not judged on chance.
-    """
-    if table.profile is None or rows < _FEWEST_ROWS:
-        return []
-    problems = []
-    usual = zip(_missing_shares(table, table.profile), table.profile.novelty, strict=True)
-    for feature, (missing, novelty), shares in zip(table.features, usual, gaps / rows, strict=True):
-        for what, before, margin, share in (
-            ("missing", missing, _MISSING_MARGIN, shares[0]),
-            ("unseen", novelty, novelty + _UNSEEN_MARGIN, shares[1]),
-        ):
-            limit = before + min(margin, 0.8 * (1 - before))
-            if share > limit + 3 * np.sqrt(max(limit * (1 - limit), 0) / rows):
-                problems.append(f"{feature.name!r} is {share:.0%} {what} ({before:.0%} expected)")
-    return problems
+    return pa.table(
+        {"feature": [*(own.name for own in table.features), SCORE], "psi": indices, **columns}
+    )

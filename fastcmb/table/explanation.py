@@ -92,18 +92,23 @@ class Reasoner:
             if len(groups) == 1 and finest[term.features[0]].cuts is None:
                 gain = gain[groups[0]]
                 groups = [np.arange(len(gain))]
+            if len(groups) == 1 and (late := finest[term.features[0]].late_bin) is not None:
+                gain[groups[0][late]] *= shares[groups[0][late]] > 0  # a neutral date is no reason
             features = [finest[j] for j in term.features]
             axes = map(wording.describe_axis, features, groups, gain.shape)
             phrases += map(wording.all_of, itertools.product(*axes))
             finer.append(Term(term.features, np.zeros((*gain.shape, 1)), tuple(groups)))
             gains.append(gain)
         flat = np.concatenate([np.zeros(0), *(gain.ravel() for gain in gains)])
-        raising = np.argsort(-flat, kind="stable")[: np.count_nonzero(flat > 0)][::-1]
+        raising = np.flatnonzero(flat > 0).tolist()
+        gain_of = flat.tolist()
+        raising.sort(key=lambda i: (-gain_of[i], phrases[i]))  # ties go by words, not by columns
+        raising.reverse()
         ranks = np.zeros(len(flat), np.int32)
         ranks[raising] = np.arange(1, len(raising) + 1)
         parts = np.split(ranks, np.cumsum([gain.size for gain in gains], dtype=np.intp))
         tables = [part.reshape(gain.shape) for part, gain in zip(parts, gains, strict=False)]
-        self._values = _TermValues(Binner(finest), finer, tables, np.int32)
+        self._values = _TermValues(Binner(finest, day=binner.day), finer, tables, np.int32)
         words: dict[str, None] = {}
         for i in raising:
             phrase = phrases[i]

@@ -82,6 +82,8 @@ def _notes(table: "VoteTable") -> list[str]:
     notes = [f"Positive class: {positive}. Add the base and one line of each term. {rule}"]
     if table.threshold is not None:
         notes.append(f"The decision is {positive} above a score of {table.threshold:.6g}.")
+    if table.day:
+        notes.append(f"Dates are counted in days before {table.day}.")
     if profile := table.profile:
         source = f"the {profile.rows:,} training rows"
         if profile.sampled < profile.rows:

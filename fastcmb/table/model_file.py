@@ -1,6 +1,7 @@
 """The model file: versioned JSON with a checksum. docs/model-format.md describes it."""
 
 import dataclasses
+import datetime
 import functools
 import hashlib
 import json
@@ -12,9 +13,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastcmb.atomic import replacing
+from fastcmb.columns.days import Day
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import ColumnSpec, require
 from fastcmb.columns.spelling import spell
+from fastcmb.table.magnitudes import Magnitudes
 from fastcmb.table.migrations import MIGRATIONS
 from fastcmb.table.parts import Profile, Term, frozen
 
@@ -82,12 +85,17 @@ def _pretty(value: Any, indent: str = "") -> str:
     return _dumps(value, ensure_ascii=False)
 
 
-def _encode_feature(feature: Feature) -> dict[str, Any]:
-    """Return the spec's fields and the bins, without those that are at their defaults."""
-    defaults = {field.name: field.default for field in dataclasses.fields(ColumnSpec)}
-    entry = {key: getattr(feature.spec, key) for key in defaults}
-    entry |= {"cuts": feature.cuts, "bins": feature.bins}
-    return {key: own for key, own in entry.items() if own != defaults.get(key) or key == "kind"}
+def _without_defaults(part: Any) -> dict[str, Any]:
+    """Return the fields of a spec or a feature that are not at their defaults."""
+    fields = [field for field in dataclasses.fields(part) if field.init and field.name != "spec"]
+    values = ((field, getattr(part, field.name)) for field in fields)
+    return {own.name: value for own, value in values if value != own.default or own.name == "kind"}
+
+
+def _encode_day(day: Day) -> dict[str, Any]:
+    if day.column:
+        return {"column": _without_defaults(day.column)}
+    return {"date": str(day.date), "is_assumed": day.is_assumed}
 
 
 def _encode(table: Any) -> dict[str, Any]:
@@ -106,20 +114,42 @@ def _encode(table: Any) -> dict[str, Any]:
         "left_out": dict(table.left_out),
         "stray_words": dict(table.stray_words),
         "columns": table.columns,
-        "features": list(map(_encode_feature, table.features)),
+        "day": table.day and _encode_day(table.day),
+        "features": [
+            _without_defaults(own.spec) | _without_defaults(own) for own in table.features
+        ],
         "terms": terms,
         "profile": table.profile and dict(vars(table.profile)),
     }
 
 
-def _decode_feature(entry: dict[str, Any]) -> Feature:
+def _decode_spec(entry: dict[str, Any]) -> ColumnSpec:
     fields: Any = {key: tuple(own) if isinstance(own, list) else own for key, own in entry.items()}
-    cuts = fields.pop("cuts", None)
-    bins = fields.pop("bins", None)
-    return Feature(ColumnSpec(**fields), cuts and tuple(map(float, cuts)), bins)
+    return ColumnSpec(**fields)
+
+
+def _decode_feature(entry: dict[str, Any]) -> Feature:
+    cuts, bins, in_days, latest = (
+        entry.pop(key, None) for key in ("cuts", "bins", "in_days", "latest")
+    )
+    return Feature(
+        _decode_spec(entry),
+        cuts=None if cuts is None else tuple(map(float, cuts)),
+        bins=None if bins is None else tuple(bins),
+        in_days=bool(in_days),
+        latest=None if latest is None else float(latest),
+    )
+
+
+def _decode_day(entry: dict[str, Any]) -> Day:
+    if "column" in entry:
+        return Day(_decode_spec(entry["column"]))
+    return Day(None, datetime.date.fromisoformat(entry["date"]), bool(entry["is_assumed"]))
 
 
 def _decode_profile(fields: dict[str, Any]) -> Profile:
+    figures = fields.get("magnitudes")
+    width = len(Magnitudes._fields)
     return Profile(
         rows=int(fields["rows"]),
         sampled=int(fields["sampled"]),
@@ -128,6 +158,7 @@ def _decode_profile(fields: dict[str, Any]) -> Profile:
         score_cuts=frozen(fields["score_cuts"]),
         scores=frozen(fields["scores"]),
         novelty=tuple(map(float, fields["novelty"])),
+        magnitudes=None if figures is None else frozen(figures).reshape(-1, width),
     )
 
 
@@ -143,6 +174,7 @@ def _decode(document: dict[str, Any]) -> dict[str, Any]:
         "classes": tuple(document["classes"]),
         "base": np.array(document["base"], float),
         "stray_words": {name: tuple(words) for name, words in document["stray_words"].items()},
+        "day": _decode_day(document["day"]) if document.get("day") else None,
         "features": features,
         "terms": tuple(terms),
         "profile": document["profile"] and _decode_profile(document["profile"]),

@@ -24,7 +24,9 @@ class RowScorer:
         self._is_single = layout.values.shape[1] == 1
         self._points = layout.values[:, 0].tolist() if self._is_single else layout.values
         self._features = []
-        for feature, spec in zip(binner.features, binner.specs, strict=True):
+        self._has_day = binner.day is not None
+        for feature in binner.features:
+            spec = feature.spec
             numbers = frozenset() if spec.unit else _NUMBERS
             words = spec.categories or ()
             bins = {word: feature.bins_by_code[spec.code_of(word)] for word in words}
@@ -46,6 +48,8 @@ class RowScorer:
 
     def score(self, record: Mapping[str, Any]) -> float | np.ndarray | None:
         """Return the score, or None if some value needs the rules for whole columns."""
+        if self._has_day:
+            return None
         bins = []
         for name, cuts, sentinels, numbers, spellings, feature in self._features:
             value = record[name]

@@ -11,6 +11,7 @@ import numpy as np
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import require
 from fastcmb.kernels.layout import GRID
+from fastcmb.table.magnitudes import Magnitudes
 
 _MOST_CELLS = 1 << 26
 _MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
@@ -116,6 +117,8 @@ class Profile:
     novelty : tuple of float
         For each feature, the share of rows whose category occurs once: the Good-Turing estimate
         of how often new rows will be unseen.
+    magnitudes : ndarray or None
+        A row of `Magnitudes` for each feature that has cuts. Format version 1 has none.
     """
 
     rows: int
@@ -125,6 +128,7 @@ class Profile:
     score_cuts: np.ndarray
     scores: np.ndarray
     novelty: tuple[float, ...]
+    magnitudes: np.ndarray | None = None
 
     def check(self, features: Sequence[Feature], terms: Sequence[Term], n_classes: int) -> None:
         """Refuse a profile that is not of these features, terms and classes."""
@@ -133,4 +137,7 @@ class Profile:
         shapes.append((len(self.score_cuts) + 1, n_classes))
         parts = [*self.features, *self.terms, self.scores]
         require([part.shape for part in parts] == shapes, "the profile does not match the bins")
+        if self.magnitudes is not None:
+            shape = sum(feature.cuts is not None for feature in features), len(Magnitudes._fields)
+            require(self.magnitudes.shape == shape, "the profile does not match the numbers")
         require(len(self.novelty) == len(features), "the profile does not match the features")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastcmb.columns.days import DAY, OPEN_ENDED, Day
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import DURATION, GAPS, ColumnSpec
 from fastcmb.columns.spelling import folded_characters, key_of, other_writings, without_zeros
@@ -105,14 +106,17 @@ def _value(sql: Dialect, feature: Feature) -> str:
     return sql.double.format(column)
 
 
-def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[str]:
-    """Write the branches that give ``results[bin]``."""
+def _refusal(sql: Dialect, problem: str, column: str) -> str:
+    return sql.refuse.format(f"{sql.literal(problem)} || coalesce({sql.text.format(column)}, '')")
+
+
+def _unless_plain(sql: Dialect, feature: Feature, missing: str) -> list[str]:
+    """Write the branches for a column that is not null, but has no `_value` to go by."""
     spec = feature.spec
     column = sql.column(spec.name)
     text = sql.text.format(column)
     is_text = sql.is_text.format(column)
     value = _value(sql, feature)
-    missing = results[feature.missing_bin]
     gaps = sorted({*GAPS, *(key_of(word, ascii_only=True) for word in spec.missing)})
     is_plain = sql.test(text, "date" if spec.unit else "number")
     if sql.name == "sqlite" and not spec.unit:
@@ -122,7 +126,7 @@ def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[
     is_other = f"NOT ({is_plain})"
     if sql.name != "sqlite" or not spec.unit:  # its times are all text
         is_other = f"{is_text} AND {is_other}"
-    refusal = sql.refuse.format(f"{sql.literal(f'fastcmb cannot read {spec.name}: ')} || {text}")
+    refusal = _refusal(sql, f"fastcmb cannot read {spec.name}: ", column)
     found = [
         f"WHEN {is_text} AND {sql.among(sql.lower(text, gaps), gaps)} THEN {missing}",
         f"WHEN {is_other} THEN {refusal}",
@@ -133,6 +137,38 @@ def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[
         found.append(f"WHEN {sql.is_nan.format(value)} THEN {missing}")
     if sentinels := list(map(sql.exactly, filter(math.isfinite, spec.sentinels))):
         found.append(f"WHEN {value} IN ({', '.join(sentinels)}) THEN {missing}")
+    return found
+
+
+def _in_days(sql: Dialect, feature: Feature, day: Day) -> tuple[list[str], str]:
+    """Write the branches that refuse a row without its day, and the days before that."""
+    date = _value(sql, feature)
+    found = []
+    today = str(day.number)
+    if day.column:
+        own = Feature.finest(day.column)
+        refusal = _refusal(sql, f"fastcmb needs a day in {own.name}: ", sql.column(own.name))
+        found = [
+            f"WHEN {sql.column(own.name)} IS NULL THEN {refusal}",
+            *_unless_plain(sql, own, refusal),
+        ]
+        today = f"floor({_value(sql, own)} / {sql.number(DAY)})"
+    elif day.is_assumed and feature.latest is not None:
+        problem = f"fastcmb needs a later day than {day} for {feature.name}: "
+        is_late = f"{date} > {sql.exactly(feature.latest)} AND {date} < {sql.exactly(OPEN_ENDED)}"
+        found = [f"WHEN {is_late} THEN {_refusal(sql, problem, sql.column(feature.name))}"]
+    return found, f"({today} - floor({date} / {sql.number(DAY)}))"
+
+
+def _of_numbers(
+    sql: Dialect, feature: Feature, results: Sequence[str], day: Day | None
+) -> list[str]:
+    """Write the branches that give ``results[bin]``."""
+    found = _unless_plain(sql, feature, results[feature.missing_bin])
+    value = _value(sql, feature)
+    if feature.in_days and day:
+        checks, value = _in_days(sql, feature, day)
+        found += checks
     cuts = feature.cuts or ()
     steps = [(cut, results[i]) for i, cut in enumerate(cuts) if results[i] != results[i + 1]]
     if sql.name == "postgresql" and steps:  # one search, so the value is worked out once
@@ -144,20 +180,23 @@ def _of_numbers(sql: Dialect, feature: Feature, results: Sequence[str]) -> list[
     return [*found, f"ELSE {results[len(cuts)]}"]
 
 
-def _case(sql: Dialect, feature: Feature, results: Sequence[str]) -> str:
+def _case(sql: Dialect, feature: Feature, results: Sequence[str], day: Day | None) -> str:
     """Write the expression that gives ``results[bin]``."""
     if feature.cuts is None:
         branches = _of_categories(sql, feature.spec, [results[i] for i in feature.bins_by_code])
     else:
-        branches = _of_numbers(sql, feature, results)
+        branches = _of_numbers(sql, feature, results, day)
     is_null = f"{sql.column(feature.name)} IS NULL"
     return f"CASE WHEN {is_null} THEN {results[feature.missing_bin]} {' '.join(branches)} END"
 
 
-def _term(sql: Dialect, features: Sequence[Feature], term: Term, points: np.ndarray) -> str:
+def _term(sql: Dialect, table: "VoteTable", term: Term, points: np.ndarray) -> str:
+    def case(j: int, results: Iterable[str]) -> str:
+        return _case(sql, table.features[j], list(results), table.day)
+
     if len(term.features) == 1:
-        return _case(sql, features[term.features[0]], list(map(sql.number, term.by_bin(points))))
-    cell = " + ".join(_case(sql, features[j], list(map(str, own))) for j, own in term.offsets)
+        return case(term.features[0], map(sql.number, term.by_bin(points)))
+    cell = " + ".join(case(j, map(str, own)) for j, own in term.offsets)
     return sql.element.format(", ".join(map(sql.number, points.ravel())), cell)
 
 
@@ -173,7 +212,7 @@ def expression(table: "VoteTable", dialect: str, output: int) -> str:
     sql = dialect_named(dialect)
 
     def total(weights: np.ndarray) -> str:
-        terms = [_term(sql, table.features, term, term.points @ weights) for term in table.terms]
+        terms = [_term(sql, table, term, term.points @ weights) for term in table.terms]
         return _sum([sql.number(table.base @ weights), *terms])
 
     units = np.eye(len(table.base))

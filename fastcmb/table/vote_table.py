@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb.columns.binner import Binner
+from fastcmb.columns.days import Day, date_in
 from fastcmb.columns.features import Feature
 from fastcmb.columns.frames import locate, open_source
 from fastcmb.columns.labels import find_class
@@ -60,6 +61,8 @@ class VoteTable:
     learner : str
     target : str or None
         The name of the label column, where it had one.
+    day : Day or None
+        What dates are counted back from, if the fit had ``as_of``.
     """
 
     classes: tuple[Any, ...]
@@ -75,6 +78,7 @@ class VoteTable:
     profile: Profile | None = None
     learner: str = ""
     target: str | None = None
+    day: Day | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "base", on_grid(self.base))
@@ -119,7 +123,7 @@ class VoteTable:
     @functools.cached_property
     def binner(self) -> Binner:
         """What reads the features' columns, and puts them in their bins."""
-        return Binner(self.features, self.columns)
+        return Binner(self.features, self.columns, self.day)
 
     @functools.cached_property
     def _layout(self) -> Layout:
@@ -154,6 +158,21 @@ class VoteTable:
         """Write the table as JSON. The file appears whole or not at all."""
         model_file.write(self, path)
 
+    def as_of(self, day: Any) -> "VoteTable":
+        """Return the table for another day: a date, ISO text, ``"today"``, or a column's name."""
+        date = None if isinstance(day, str) and day in self.columns else date_in(day)
+        if self.day is None:
+            if dates := [own.name for own in self.features if own.spec.unit == TIMESTAMP]:
+                raise ValueError(
+                    f"the fit had no as_of, so {dates[0]!r} is calendar time on any day"
+                )
+            return self
+        if date:
+            return self.replace(day=Day(date=date))
+        like = self.day.column or next(own.spec for own in self.features if own.in_days)
+        columns = tuple(dict.fromkeys((*self.columns, day)))
+        return self.replace(day=Day(dataclasses.replace(like, name=day)), columns=columns)
+
     def read_as(
         self,
         *,
@@ -182,7 +201,10 @@ class VoteTable:
         """Return a copy that reads the features which these specs name as they say."""
         named = {spec.name: spec for spec in specs}
         features = (dataclasses.replace(f, spec=named.get(f.name, f.spec)) for f in self.features)
-        return self.replace(features=tuple(features))
+        day = self.day
+        if day and day.column:
+            day = Day(named.get(day.column.name, day.column))
+        return self.replace(features=tuple(features), day=day)
 
     def score(
         self, X: Any, out: Any = None, device: str = "cpu", *, n_jobs: int | None = None
@@ -218,10 +240,13 @@ class VoteTable:
         try:
             score = self._row_scorer.score(record)
         except KeyError:
+            self.binner.check_day(list(record.keys()))
             locate(list(record.keys()), self.feature_names)
             raise
         if score is None:
-            score = self.score({name: [record[name]] for name in self.feature_names})[0]
+            score = self.score(
+                {name: [record[name]] for name in self.feature_names if name in record}
+            )[0]
             return score if len(self.base) > 1 else float(score)
         return score
 

@@ -37,9 +37,36 @@ def _is_just_below(cuts: Sequence[float], i: int) -> bool:
     return i + 1 < len(cuts) and bool(cuts[i] == just_below(cuts[i + 1]))
 
 
+def _days(count: int) -> str:
+    return f"{abs(count):,} day{'s' * (abs(count) != 1)} {'ago' if count >= 0 else 'ahead'}"
+
+
+def _range_of_days(feature: Feature, first: int, last: int) -> str:
+    """Describe whole days before the table's day."""
+    cuts = feature.cuts or ()
+    fewest = math.floor(cuts[first - 1]) + 1 if first else None
+    most = math.floor(cuts[last]) if last < len(cuts) else None
+    if most is None:
+        return (
+            "has a value"
+            if fewest is None
+            else f"{_days(fewest)} or {'more' if fewest >= 0 else 'earlier'}"
+        )
+    if fewest is None:
+        return f"{_days(most)} or {'less' if most >= 0 else 'more'}"
+    if fewest >= most:
+        return _days(most) if fewest == most else f"between {_days(most)} and {_days(fewest)}"
+    if fewest < 0 <= most:
+        return f"{_days(most)} to {_days(fewest)}"
+    nearer, farther = sorted((fewest, most), key=abs)
+    return f"{abs(nearer):,} to {_days(farther)}"
+
+
 def _range(feature: Feature, first: int, last: int) -> str:
     cuts = feature.cuts or ()
     name = feature.name
+    if feature.in_days:
+        return f"{name} {_range_of_days(feature, first, last)}"
 
     def edge(i: int) -> str:
         return write_number(cuts[i + _is_just_below(cuts, i)], feature.spec.unit)
@@ -50,15 +77,18 @@ def _range(feature: Feature, first: int, last: int) -> str:
     if last == len(cuts):
         sign = ">=" if closed_below else ">"
         return f"{name} {sign} {edge(first - 1)}" if first else f"{name} has a value"
-    upper = f"{name} {'<' if _is_just_below(cuts, last) else '<='} {edge(last)}"
-    return f"{edge(first - 1)} {'<=' if closed_below else '<'} {upper}" if first else upper
+    is_open = _is_just_below(cuts, last)
+    if not first:
+        return f"{name} {'<' if is_open else '<='} {edge(last)}"
+    lower = f"{'from' if closed_below else 'above'} {edge(first - 1)}"
+    return f"{name} {lower} {'to under' if is_open else 'up to'} {edge(last)}"
 
 
 def describe(feature: Feature, bins: Iterable[int], most: int | None = 3) -> str:
     """Say which values fall in some of a feature's bins, naming up to ``most`` categories."""
     bins = sorted(bins)
     if len(bins) == feature.n_bins:
-        return f"any {feature.name}"
+        return f"{feature.name} is anything"
     ordinary = [i for i in bins if i < feature.missing_bin]
     phrases = []
     if feature.categories is None:
@@ -87,6 +117,4 @@ def describe_axis(
 
 def all_of(conditions: Sequence[str]) -> str:
     """Join the conditions of a term's cell."""
-    if len(conditions) == 1:
-        return conditions[0]
-    return " and ".join(f"({part})" if " or " in part else part for part in conditions)
+    return (", and " if any(" or " in part for part in conditions) else " and ").join(conditions)

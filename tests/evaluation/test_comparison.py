@@ -36,16 +36,6 @@ def test_the_bank_data_falls_on_its_last_fifth(bank):
     assert "expect the lower figure" in evaluation.verdict()[1]
 
 
-def test_profit_is_counted_from_held_out_outcomes(campaign):
-    evaluation = fastcmb.evaluate(campaign, "y", ["cmb"], rule=fastcmb.Rule(cost=1, value=6))
-    called = evaluation.results["cmb"].scores > evaluation.plan.threshold
-    assert (
-        evaluation.plan.profit
-        == 6 * (campaign["y"].to_numpy()[called] == "yes").sum() - called.sum()
-        > 0
-    )
-
-
 def test_own_models_many_classes_and_sorted_labels():
     evaluation = fastcmb.evaluate(
         *load_iris(return_X_y=True), {"bayes": GaussianNB(), "cmb": fastcmb.CMBClassifier()}

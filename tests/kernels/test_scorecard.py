@@ -24,7 +24,8 @@ def test_a_step_is_the_posterior_mean_of_a_dense_gaussian_model(seed, size, rows
         random.random(room),
         random.lognormal(size=room),
     )
-    fit = Backfit(Binned([axis], [cells], y, weights, rows), 1, odds, 1.0, 2)
+    data = Binned([axis], [cells], y[:rows], np.arange(rows)).weighted(weights[:rows])
+    fit = Backfit(data, 1, odds, 2)
     evidence = fit.propose(fit.singles[0])
     fit.accept(fit.singles[0], 0.01)
 
@@ -63,7 +64,9 @@ def test_a_step_is_the_posterior_mean_of_a_dense_gaussian_model(seed, size, rows
 def test_cuts_part_the_values(values, most):
     distinct, counts = np.unique(np.array(values, float), return_counts=True)
     cuts, masses, means = np.empty((3, most))
-    count = bins.choose_cuts(distinct, counts.astype(float), cuts, masses, means)
+    count = bins.choose_cuts(
+        np.column_stack([distinct, distinct]), counts * 1.0, counts < 0, cuts, masses, means
+    )
     found = np.searchsorted(cuts[: count - 1], np.array(values, float))
     np.testing.assert_array_equal(np.bincount(found), masses[:count])
     assert count == len(distinct) if len(distinct) <= most else 1 < count <= most
@@ -89,3 +92,44 @@ def test_the_best_quadrant_matches_a_search(seed):
     np.testing.assert_allclose(
         [best[0], gain(*best[1:])], max(gain(a, b) for a in range(4) for b in range(4)), rtol=1e-4
     )
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 50, 5000]), st.integers(2, 4))
+def test_cells_part_each_class(seed, distinct, n_classes):
+    random = np.random.default_rng(seed)
+    classes = [
+        np.sort(random.integers(0, distinct, random.integers(1, 900))) * 1.0
+        for _ in range(n_classes)
+    ]
+    ends = np.cumsum(list(map(len, classes)))
+    stops, spans = np.zeros((301, n_classes), np.int64), np.zeros((300, 2))
+    stops[0, 1:] = ends[:-1]
+    count = bins.find_cells(np.concatenate(classes), ends, np.full(n_classes, 20), stops, spans)
+    assert (spans[1:count, 0] > spans[: count - 1, 1]).all() and (distinct > 3 or count == 3)
+    for own, found in zip(classes, np.diff(stops[: count + 1].T), strict=True):
+        assert found.tolist() == [
+            ((own >= low) & (own <= high)).sum() for low, high in spans[:count]
+        ]
+        assert found.sum() == len(own)
+
+
+@given(st.integers(1, 199))
+def test_the_sharpest_edge_is_where_the_rate_jumps(cell):
+    hits = np.append(0, np.where(np.arange(200) < cell, 2.0, 36).cumsum())
+    rows = np.arange(201) * 40.0
+    gain, found = bins.sharpest_edge(hits, rows, 0, 200, 40)
+    shares = np.array([2, 38, 36, 4])
+    assert found == cell
+    np.testing.assert_allclose(gain, (shares * np.log(shares / [19, 21, 19, 21])).sum())
+
+
+def test_uneven_weights_are_trusted_cell_by_cell(random):
+    axis = Axis(numeric("a", range(4)), np.linspace(0, 1, 5), np.full(6, 1 / 6))
+    cells, y = random.integers(0, [[5], [2]], (2, 160), np.uint8)
+    weights, odds = random.lognormal(size=(2, 160))
+    data = Binned([axis], [cells[:].copy()], y[:150], np.arange(150))
+    fit = Backfit(data.weighted(weights[:150], weights[:150]), 1, odds, 1)
+    fit.propose(fit.singles[0])
+    misfits = (weights * np.abs(y - odds / (1 + odds)))[:150]
+    expected = np.bincount(cells[:150], misfits) / np.bincount(cells[:150], misfits * weights[:150])
+    np.testing.assert_allclose(fit.singles[0].trust[:5, 0], expected)

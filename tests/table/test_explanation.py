@@ -22,15 +22,16 @@ def test_points_sum_to_the_raw_score(classes):
 def holds(phrase, row):
     """Read a condition as a person would."""
     if " and " in phrase:
-        return all(
-            holds(part[1:-1] if part.startswith("(") else part, row)
-            for part in phrase.split(" and ")
-        )
+        return all(holds(part, row) for part in re.split(",? and ", phrase))
     if phrase == "every row":
         return True
-    name = next(word for word in phrase.split() if word in row)
+    name = phrase.split()[0]
+    phrase = re.sub(r"(\S+) above (\S+) up to", r"\2 < \1 <=", phrase)
+    phrase = re.sub(r"(\S+) from (\S+) to under", r"\2 <= \1 <", phrase)
+    phrase = re.sub(r"(\S+) above (\S+) to under", r"\2 < \1 <", phrase)
+    phrase = re.sub(r"(\S+) from (\S+) up to", r"\2 <= \1 <=", phrase)
     if row[name] is None:
-        return "missing" in phrase or phrase.startswith("any")
+        return "missing" in phrase or "anything" in phrase
     if isinstance(row[name], str):
         return row[name] in re.split(r" = | in \(|, |\)| or ", phrase)
     parts = [

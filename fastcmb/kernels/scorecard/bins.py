@@ -24,12 +24,14 @@ def _between(low: float, high: float) -> float:
 
 
 @kernel
-def find_cells(values: np.ndarray, ends: np.ndarray, steps: np.ndarray, stops: np.ndarray, spans: np.ndarray) -> int:
+def find_cells(
+    values: np.ndarray, ends: np.ndarray, steps: np.ndarray, stops: np.ndarray, spans: np.ndarray
+) -> int:
     """Cut a column into fine cells; return how many.
 
     Each class's values are in order, from ``stops[0]`` to ``ends``. Cell ``i`` has those from
     ``stops[i]`` to ``stops[i + 1]``, and ``spans[i]`` is its lowest and highest. A class takes
-    about its ``steps`` in cells, with shorter steps in its tails; a common value gets a cell of its own.
+    about its ``steps`` in cells, shorter in its tails; a common value gets a cell of its own.
     """
     for cell in range(len(spans)):
         low = limit = np.inf

@@ -1,6 +1,5 @@
 """The class membership-based classifier."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,7 +7,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcmb.columns import labels
 from fastcmb.columns.frames import Source
-from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spec import NOMINAL
 from fastcmb.columns.spelling import quote
 from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator
@@ -43,6 +41,9 @@ class CMBClassifier(TableClassifier):
         The decimal mark of numbers held as text, where the text does not prove it.
     date_format : str, optional
         Likewise ``"dmy"``, ``"mdy"`` or a ``strptime`` pattern, for dates.
+    as_of : str or date, optional
+        Read each date as the days before this day: a date, or the name of a column of dates.
+        Without it a date is calendar time, and has no effect past the training range.
     positive : label, optional
         The class to score. By default yes, true or 1, else the rarest label.
     weighted : bool, default=True
@@ -92,7 +93,7 @@ class CMBClassifier(TableClassifier):
     @property
     def merges_summaries(self) -> bool:
         """Whether `fit_summaries` of a pass on the CPU is all that `fit` does."""
-        return self.device == "cpu" and type(self).fit is CMBClassifier.fit
+        return self.device == "cpu" and self.as_of is None and type(self).fit is CMBClassifier.fit
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit in one pass over the rows.
@@ -108,13 +109,15 @@ class CMBClassifier(TableClassifier):
         counts : array-like or str, optional
             Likewise, the number of customers that each row of aggregated data stands for.
         """
-        source, names = self._open_training(X, y, sample_weight, counts)
+        source, names = self._in_days(*self._open_training(X, y, sample_weight, counts))
         self.fit_summaries(self._survey(source, names, y, sample_weight, counts, 0), y)
         self._remember_columns(source, names)
         self._allowed: list[Any] | None = None
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, counts: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, counts: Any = None
+    ) -> Self:
         """Add rows to the fit; the model is the one that `fit` gives on all rows so far.
 
         It can predict once it has seen two classes. ``classes`` is optional: if given, any
@@ -124,9 +127,10 @@ class CMBClassifier(TableClassifier):
         source, names = self._open_training(X, y, sample_weight, counts)
         if earlier:
             names = earlier[0].names
-            if not source.named:
-                source.check_width(len(names))
-                source = dataclasses.replace(source, names=names, named=True)
+            source = source.called(self._dated.columns if self._dated else names)
+            source = self._dated.source(source) if self._dated else source
+        else:
+            source, names = self._in_days(source, names)
         first_row = sum(summary.lines for summary in earlier)
         summaries = earlier + self._survey(source, names, y, sample_weight, counts, first_row)
         if not summaries:
@@ -148,9 +152,15 @@ class CMBClassifier(TableClassifier):
         return self
 
     def _survey(
-        self, source: Source, names: list[str], y: Any, sample_weight: Any, counts: Any, first_row: int
+        self,
+        source: Source,
+        names: list[str],
+        y: Any,
+        sample_weight: Any,
+        counts: Any,
+        first_row: int,
     ) -> list[Summary]:
-        options = FeatureOptions.of(self, names)
+        options = self._options(names)
         if on_gpu(self.device) and counts is None:
             from fastcmb.learners.cmb.gpu_survey import survey_on_gpu
 
@@ -166,7 +176,7 @@ class CMBClassifier(TableClassifier):
         self._refuse_strays(summary, is_final)
         check_range("min_correlation", self.min_correlation, 0, 1)
         positive = self._positive_of(summary)
-        findings = infer(summary, FeatureOptions.of(self, summary.names), gaps_count=False)
+        findings = infer(summary, self._options(summary.names), gaps_count=False)
         members = []
         for member in membership(findings.columns, summary.masses):
             if member.feature.kind == NOMINAL or member.coefficient >= self.min_correlation:
@@ -177,7 +187,7 @@ class CMBClassifier(TableClassifier):
         base, terms = votes(members, len(summary.labels), self.weighted, positive)
         features = [member.feature for member in members]
         self._set_table(summary, findings, features, terms, base, y)
-        self.n_features_in_ = len(summary.specs)
+        self.n_features_in_ = len(self.table_.columns)
         self._seen = [summary]
         self._members = members
         return self

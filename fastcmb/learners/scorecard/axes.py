@@ -55,7 +55,9 @@ class Axis:
                 links[name][list(self.edges)] = 0
             shares = self.shares[:ordered]
             for start, stop in itertools.pairwise((0, *self.edges, ordered) if self.edges else ()):
-                links["free"][start:stop] = _DECISIVE_VARIANCE if shares[start:stop].sum() < _RARE else 1
+                links["free"][start:stop] = (
+                    _DECISIVE_VARIANCE if shares[start:stop].sum() < _RARE else 1
+                )
             links["position"][:ordered] = 3 * (self.places - self.places @ shares / shares.sum())
         return links
 
@@ -129,7 +131,11 @@ def _edges(below: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def number_axis(
-    spec: ColumnSpec, values: np.ndarray, bounds: np.ndarray, counts: np.ndarray | None, direction: int
+    spec: ColumnSpec,
+    values: np.ndarray,
+    bounds: np.ndarray,
+    counts: np.ndarray | None,
+    direction: int,
 ) -> Axis:
     """Cut numbers at their quantiles, and around rare values that decide the outcome.
 

@@ -10,7 +10,14 @@ from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.scorecard import smoothing
-from fastcmb.kernels.scorecard.gradients import COPIES, MOST_COPIED, ROWS, SUMS, advance, sum_misfits
+from fastcmb.kernels.scorecard.gradients import (
+    COPIES,
+    MOST_COPIED,
+    ROWS,
+    SUMS,
+    advance,
+    sum_misfits,
+)
 from fastcmb.kernels.scorecard.smoothing import N_PRIORS, PRIORS
 from fastcmb.learners.scorecard.pieces import Binned, Coarse, Piece
 

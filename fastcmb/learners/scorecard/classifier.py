@@ -1,22 +1,21 @@
 """The scorecard estimator."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from fastcmb.columns import labels
-from fastcmb.columns.options import FeatureOptions, resolve_column
+from fastcmb.columns.options import resolve_column
 from fastcmb.columns.spec import BOOLEAN, NOMINAL
-from fastcmb.columns.spelling import FALSE_WORDS, key_of, quote
-from fastcmb.learners.base import TableClassifier, by_class, check_range, estimator
+from fastcmb.columns.spelling import FALSE_WORDS, key_of
+from fastcmb.learners.base import TableClassifier, by_class, estimator
+from fastcmb.learners.population import class_factors
 from fastcmb.learners.scorecard.evidence import binned
 from fastcmb.learners.scorecard.rows import Rows
 from fastcmb.learners.scorecard.tidy import tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.statistics.inference import Observed, infer
-from fastcmb.statistics.summary import Summary
 from fastcmb.statistics.survey import batches_of, survey
 
 _EVIDENT = 3  # the log Bayes factor at which a feature alone plainly has an effect
@@ -32,7 +31,7 @@ class ScorecardClassifier(TableClassifier):
     Parameters
     ----------
     ordinal, nominal, numeric, missing_values, exact_categories, decimal, date_format, n_jobs
-        As in `CMBClassifier`, and so is ``positive``.
+        As in `CMBClassifier`, and so are ``as_of`` and ``positive``.
     max_pairs : int, default=30
         The most pair terms; 0 gives a plain scorecard. Pairs times classes stay under 1,057.
     monotone : dict, optional
@@ -77,18 +76,20 @@ class ScorecardClassifier(TableClassifier):
         Weights and copies of a row say what it is worth, and add nothing to what is known.
         ``counts`` are separate customers, and do.
         """
-        source, names = self._open_training(X, y, sample_weight, counts)
+        source, names = self._in_days(*self._open_training(X, y, sample_weight, counts))
         if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
             raise ValueError(f"max_pairs must be a whole number from 0, not {self.max_pairs!r}")
-        options = FeatureOptions.of(self, names)
+        options = self._options(names)
         batches = [own.weighed() for own in batches_of(source, names, y, sample_weight, counts)]
         summary = by_class(survey(batches, options, self.n_jobs))
         self._refuse_strays(summary)
         positive = self._positive_of(summary)
         findings = infer(summary, options)
         n_classes = len(summary.labels)
-        reweighting = self._population(summary, positive) / summary.masses
-        directions = self._directions(names, findings.columns, n_classes)
+        reweighting = class_factors(self.base_rate, summary.labels, summary.masses, positive)
+        directions = self._directions(
+            self._dated.columns if self._dated else names, findings.columns, n_classes
+        )
         rows = Rows(batches, findings.columns, summary.labels, self.n_jobs)
         data, shifts = binned(rows, directions)
         training = Training(data, n_classes, positive, self.n_jobs)
@@ -96,36 +97,24 @@ class ScorecardClassifier(TableClassifier):
         base, features, terms = tidy(training, [axis.feature for axis in data.axes], names)
         if self.base_rate is not None:
             shifts = np.log(reweighting * summary.masses / training.masses)
-        base += shifts[positive] - shifts[1 - positive] if n_classes == 2 else shifts - shifts.mean()
+        base += (
+            shifts[positive] - shifts[1 - positive] if n_classes == 2 else shifts - shifts.mean()
+        )
         used = {feature.name for feature in features}
-        alone = {own.spec.name: found for own, found in zip(rows.columns, training.alone, strict=True)}
+        alone = {
+            own.spec.name: found for own, found in zip(rows.columns, training.alone, strict=True)
+        }
         for name in (spec.name for spec in findings.specs if spec.name not in used):
             is_redundant = alone[name] > _EVIDENT
-            findings.left_out[name] = "adds nothing to the others" if is_redundant else "no effect found"
-        self._set_table(summary, findings, features, terms, base.round(3), y, reweighting)
+            findings.left_out[name] = (
+                "adds nothing to the others" if is_redundant else "no effect found"
+            )
+        findings.columns = list(map(rows.with_latest, findings.columns))
+        self._set_table(
+            summary, findings, features, terms, base.round(3), y, reweighting, directions
+        )
         self._remember_columns(source, names)
         return self
-
-    def _population(self, summary: Summary, positive: int) -> np.ndarray:
-        """Return the weight that each class would have in the real population."""
-        rates = self.base_rate
-        classes = summary.labels
-        if rates is None:
-            return summary.masses
-        if isinstance(rates, Real) and len(classes) == 2:
-            rates = {classes[positive]: float(rates), classes[1 - positive]: 1 - float(rates)}
-        given = rates.items() if isinstance(rates, Mapping) else ()
-        shares = {labels.find_class(classes, label): rate for label, rate in given}
-        if set(shares) != set(range(len(classes))):
-            raise ValueError(
-                "base_rate must be a number for two classes, or give the share of each "
-                f"of {quote(classes)}"
-            )
-        for rate in shares.values():
-            check_range("base_rate", rate, 1e-9, 1 - 1e-9)
-        if not np.isclose(sum(shares.values()), 1):
-            raise ValueError("the shares in base_rate must add up to 1")
-        return np.array([shares[k] for k in range(len(classes))]) * summary.masses.sum()
 
     def _directions(
         self, names: Sequence[str], columns: Sequence[Observed], n_classes: int

@@ -57,7 +57,9 @@ def weigh(labels: np.ndarray, counts: np.ndarray, worth: np.ndarray, n_classes: 
     scales = by_class(counts * each) / by_class(counts * each * each)
     each *= scales[labels]
     is_even = np.allclose(each, 1, rtol=0, atol=1e-9)
-    return Weighed(counts if is_even else counts * each, None if is_even else each, np.log(means / scales))
+    return Weighed(
+        counts if is_even else counts * each, None if is_even else each, np.log(means / scales)
+    )
 
 
 class Reading(NamedTuple):
@@ -134,9 +136,7 @@ def _follows_a_rule(units: Units, most: np.ndarray, data: Binned) -> bool:
     return bool(expected > _SURELY * max(differing, 1))
 
 
-def _held_out_gains(
-    rows: Rows, data: Binned, fewest: np.ndarray, most: np.ndarray
-) -> np.ndarray:
+def _held_out_gains(rows: Rows, data: Binned, fewest: np.ndarray, most: np.ndarray) -> np.ndarray:
     """Return how much lower each held-out pattern's log loss is with the most customers."""
     units = rows.units
     chosen = draw(rows.hashes[units.rows], _MOST_PATTERNS * len(fewest) // units.n_patterns, 0)
@@ -151,7 +151,9 @@ def _held_out_gains(
     losses = np.zeros((2, len(picks)))
     for loss, reading in zip(losses, readings, strict=True):
         for is_held in (folds == fold for fold in range(_FOLDS)):
-            training = Training(data.weighted(reading.weights * ~is_held, reading.each), rows.n_classes)
+            training = Training(
+                data.weighted(reading.weights * ~is_held, reading.each), rows.n_classes
+            )
             training.run(_TRIAL_PAIRS, 0)
             strengths = training.strengths() * np.exp(reading.shifts - readings[0].shifts)[:, None]
             chances = strengths[labels, np.arange(len(labels))] / strengths.sum(0)

@@ -26,7 +26,11 @@ class Binned:
     """
 
     def __init__(
-        self, axes: Sequence[Axis], bins: Sequence[np.ndarray], labels: np.ndarray, hashes: np.ndarray
+        self,
+        axes: Sequence[Axis],
+        bins: Sequence[np.ndarray],
+        labels: np.ndarray,
+        hashes: np.ndarray,
     ) -> None:
         self.axes = axes
         self.bins = bins

@@ -92,6 +92,8 @@ class GpuEngine:
     ) -> Any:
         """Score device columns into ``out`` or a new device array."""
         (columns,) = frames
+        if times := [spec.name for spec in self._binner.specs if spec.unit]:
+            raise TypeError(f"column {times[0]!r} holds times, so it must be on the host")
         shape = (rows,) if self._outputs == 1 else (rows, self._outputs)
         if out is None:
             out = cuda.device_array(shape, np.float64)
@@ -110,8 +112,6 @@ class GpuEngine:
         for feature, column in zip(self._binner.features, columns, strict=True):
             is_coded = feature.cuts is None
             values = [False, True] if column.dtype.kind == "b" and is_coded else column.values
-            if feature.spec.unit:
-                raise TypeError(f"column {feature.name!r} holds times, so it must be on the host")
             if is_coded != (values is not None):
                 form = "a pair of codes and their values" if is_coded else "an array of numbers"
                 raise TypeError(f"column {feature.name!r} must be {form}")
