@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 
 import fastcmb
 from fastcmb.scaling.workloads import best_time
@@ -36,17 +37,25 @@ def _other(name):
     return data.categorical(frame), labels.eq(labels.value_counts().idxmin()).to_numpy(np.int64)
 
 
-def _folds(X, y, catboost):
+def _splits(y, is_large):
+    """Return five stratified folds; of a large set, the first three, or one over 40,000 rows."""
+    splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(y, y))
+    return splits[: 1 if len(y) > 40_000 else 3] if is_large else splits
+
+
+def _folds(X, y, cv, catboost):
     models = {
         "CMB": fastcmb.CMBClassifier(),
         "scorecard": fastcmb.ScorecardClassifier(),
         "LightGBM": peers.lightgbm(),
     }
-    found = {name: fastcmb.cross_validate(model, X, y).metrics for name, model in models.items()}
+    found = {
+        name: fastcmb.cross_validate(model, X, y, cv).metrics for name, model in models.items()
+    }
     if catboost:
         text = tuple(X.select_dtypes("category"))
         filled = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "missing"))
-        found["CatBoost"] = fastcmb.cross_validate(peers.catboost(text), filled, y).metrics
+        found["CatBoost"] = fastcmb.cross_validate(peers.catboost(text), filled, y, cv).metrics
     return found
 
 
@@ -62,7 +71,7 @@ def quality(tasks, load, catboost):
     figures = []
     for task in tasks:
         X, y = load(task)
-        found = _folds(X, y, catboost)
+        found = _folds(X, y, _splits(y, task in data.LARGER), catboost)
         figures.append(
             [found[name]["auc"] for name in names] + [found[name]["log_loss"] for name in names[1:]]
         )
@@ -124,6 +133,7 @@ def main():
     parts = {
         "tasks": lambda: quality(data.TASKS, data.task, True),
         "others": lambda: quality(OTHERS, _other, False),
+        "larger": lambda: quality(data.LARGER, data.larger, False),
         "million": at_a_million,
         "times": fit_times,
     }

@@ -28,12 +28,38 @@ def task(name):
     import pandas as pd
 
     file, separator, target, unused = TASKS[name]
-    if "FASTCMB_DATA" not in os.environ:
-        raise FileNotFoundError(f"set FASTCMB_DATA to a folder that holds {file}.csv.gz")
-    path = Path(os.environ["FASTCMB_DATA"], f"{file}.csv.gz")
+    path = _public(f"{file}.csv.gz")
     frame = pd.read_csv(path, sep=separator, na_values=[" "]).drop(columns=unused)
     labels = frame.pop(target).str.lower().eq("yes").to_numpy(np.int64)
     return categorical(frame), labels
+
+
+#: Larger public sets: Parquet files in ``FASTCMB_DATA``, with the label in ``y``.
+LARGER = (
+    "adult",
+    "airline-satisfaction",
+    "amazon-access",
+    "coupon",
+    "flights",
+    "magic",
+    "online-shoppers",
+    "taiwan-default",
+)
+
+
+def larger(name):
+    """Return one of the larger sets, as `task` does."""
+    import pandas as pd
+
+    frame = pd.read_parquet(_public(f"{name}.parquet"))
+    labels = frame.pop("y").to_numpy(np.int64)
+    return categorical(frame), labels
+
+
+def _public(file):
+    if "FASTCMB_DATA" not in os.environ:
+        raise FileNotFoundError(f"set FASTCMB_DATA to a folder that holds {file}")
+    return Path(os.environ["FASTCMB_DATA"], file)
 
 
 def categorical(frame):

@@ -121,7 +121,9 @@ def score(table, columns, route, folder):
         return np.ravel(duckdb.from_arrow(pa.table(columns)).select(table.to_sql()).fetchall())
     if route in FRAMES:
         return table.score(FRAMES[route](columns))
-    fastcmb.score_file(table, save(columns, folder / f"new.{route}"), folder / "out.parquet")
+    fastcmb.score_file(
+        table, save(columns, folder / f"new.{route}"), folder / "out.parquet", check_feed=False
+    )
     return pq.read_table(folder / "out.parquet")["score"].to_numpy()
 
 

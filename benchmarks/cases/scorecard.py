@@ -1,6 +1,8 @@
 """The scorecard against boosted trees."""
 
-from fastcmb import ScorecardClassifier
+import numpy as np
+
+from fastcmb import ScorecardClassifier, datasets
 
 from .. import data, peers
 from ..registry import OURS, case
@@ -37,9 +39,12 @@ def _reasons(rows):
     }
 
 
-@case("Scorecard fit, bank rows", 1_000_000, {"LightGBM": 2})
+@case("Scorecard fit, bank rows, which are copies", 1_000_000, {"LightGBM": 3})
 def _fit(rows):
-    X, y = data.bank(rows, part="train")
+    return _fits(*data.bank(rows, part="train"))
+
+
+def _fits(X, y):
     ready = peers.matrix(X)
     return {
         OURS: lambda: ScorecardClassifier().fit(X, y),
@@ -47,18 +52,27 @@ def _fit(rows):
     }
 
 
-def _generated(features):
+@case("Scorecard fit, a generated campaign", 1_000_000, {"LightGBM": 10})
+def _campaign(rows):
+    return _fits(*data.split_labels(datasets.make_campaign(rows)))
+
+
+def _generated(features, is_weighted=False):
     def build(rows):
         X, y = data.generated(rows, features)
+        weights = np.random.default_rng(1).lognormal(size=rows) if is_weighted else None
         return {
-            OURS: lambda: ScorecardClassifier().fit(X, y),
-            "LightGBM": lambda: peers.lightgbm().fit(X, y),
+            OURS: lambda: ScorecardClassifier().fit(X, y, weights),
+            "LightGBM": lambda: peers.lightgbm().fit(X, y, weights),
         }
 
     return build
 
 
-case("Scorecard fit, 20 generated features", 1_000_000, {"LightGBM": 2})(_generated(20))
+case("Scorecard fit, 20 generated features", 1_000_000, {"LightGBM": 10})(_generated(20))
+case("Scorecard fit, the same with uneven weights", 1_000_000, {"LightGBM": 3})(
+    _generated(20, True)
+)
 case("Scorecard fit, 20 generated features, ten times the rows", 10_000_000, {"LightGBM": 1})(
     _generated(20)
 )

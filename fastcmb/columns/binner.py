@@ -150,7 +150,7 @@ class Binner:
                 raise ValueError(f"{problem}; {HOW_TO_SAY}")
         dates = day_numbers(dates)
         today = dates[-1] if day.column else day.number
-        if np.isnan(today).any():
+        if day.column and not np.isnan(dates[:, np.isnan(today)]).all():
             raise ValueError(f"dates are counted back from {day}, which is missing in some rows")
         columns = [frame.column(j) for j in range(len(self.features))]
         for j, own in zip(self._dated, dates, strict=False):

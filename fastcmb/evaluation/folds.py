@@ -149,7 +149,9 @@ class Scheme:
     def within(self, rows: np.ndarray, count: int) -> "Scheme":
         """Return the scheme for splitting some of the rows again."""
         groups = None if self.groups is None else self.groups[rows]
-        times = None if self.times is None else self.times[rows]
+        times = None if self.times is None else self._first_seen(self.times)[rows]
+        if times is not None and times.min() == times.max():  # a first period has no later one
+            times = None
         return Scheme(count, groups, times, self.seed, self.are_copies)
 
     def folds(self, truth: np.ndarray) -> Folds:
@@ -164,7 +166,7 @@ class Scheme:
         if len(truth) < count:
             raise ValueError(f"{count} folds need at least {count} rows, not {len(truth)}")
         if self.times is not None:
-            periods = _periods(self.times, count + 1)
+            periods = _periods(self._first_seen(self.times), count + 1)
             splits = [(list(range(k)), k) for k in range(1, int(periods.max()) + 1)]
             return self._apart(Folds(splits, periods))
         if self.groups is None:
@@ -173,12 +175,22 @@ class Scheme:
 
     def last_fifth(self, rows: int) -> Folds:
         """Hold out the last fifth of the rows, by time if there is one."""
-        periods = _periods(np.arange(rows) if self.times is None else self.times, 5)
+        periods = _periods(
+            self._first_seen(np.arange(rows) if self.times is None else self.times), 5
+        )
         return self._apart(Folds([([0], 1)], (periods == periods.max()).view(np.uint8)))
+
+    def _first_seen(self, times: np.ndarray) -> np.ndarray:
+        """Give every copy of a row the time of the earliest."""
+        if not self.are_copies or self.groups is None:
+            return times
+        earliest = np.full(self.groups.max() + 1, times.max())
+        np.minimum.at(earliest, self.groups, times)
+        return earliest[self.groups]
 
     def _apart(self, folds: Folds) -> Folds:
         """Keep the customers of each later period out of its training rows."""
-        if self.groups is None:
+        if self.groups is None or self.are_copies:
             return folds
         splits = []
         for index in range(len(folds)):

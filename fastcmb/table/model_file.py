@@ -86,10 +86,14 @@ def _pretty(value: Any, indent: str = "") -> str:
 
 
 def _without_defaults(part: Any) -> dict[str, Any]:
-    """Return the fields of a spec or a feature that are not at their defaults."""
+    """Return the fields of a spec, a feature or a profile that are not at their defaults."""
     fields = [field for field in dataclasses.fields(part) if field.init and field.name != "spec"]
     values = ((field, getattr(part, field.name)) for field in fields)
-    return {own.name: value for own, value in values if value != own.default or own.name == "kind"}
+    return {
+        own.name: value
+        for own, value in values
+        if isinstance(value, np.ndarray) or value != own.default or own.name == "kind"
+    }
 
 
 def _encode_day(day: Day) -> dict[str, Any]:
@@ -119,7 +123,7 @@ def _encode(table: Any) -> dict[str, Any]:
             _without_defaults(own.spec) | _without_defaults(own) for own in table.features
         ],
         "terms": terms,
-        "profile": table.profile and dict(vars(table.profile)),
+        "profile": table.profile and _without_defaults(table.profile),
     }
 
 

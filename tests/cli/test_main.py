@@ -11,6 +11,7 @@ import pytest
 
 import fastcmb
 from fastcmb.scaling.result import Measurement, Scaling
+from tests.builders import contacts
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +52,27 @@ def test_fit_show_score_drift_and_judge(cli):
     )
     assert "(score)" in cli("drift", "m.json", "in.csv")[1]
     assert "saved scorecard" in cli("evaluate", "in.csv", "--target", "y", "--model", "m.json")[1]
+
+
+def test_days_counts_and_failing_drift(cli):
+    contacts("2024-07-01", 5000).drop(columns="day").assign(n=2).to_csv("july.csv", index=False)
+    contacts("2024-12-15", 900).to_csv("later.csv", index=False)
+    learning = ["july.csv", "--target", "y", "--count", "n", "--as-of", "2024-07-01"]
+    assert "10,000 rows" in cli("fit", *learning, "-o", "m.json")[2]
+    assert "of 10,000" in cli("evaluate", *learning)[1]
+    for words in (
+        "score m.json later.csv --reasons 1",
+        "drift m.json later.csv --fail-above 0.25",
+        "show m.json --sql duckdb",
+        "evaluate later.csv --target y --model m.json",
+    ):
+        status, _, said = cli(*words.split())
+        assert status == 1 and "--as-of" in said
+        assert cli(*words.split(), "--as-of", "2024-12-15")[0] == 0
+    status, out, said = cli(
+        *["drift", "m.json", "later.csv", "--fail-above", "0.25", "--as-of", "2025-03-01"]
+    )
+    assert status == 1 and "large" in out and "'last_contact'" in said
 
 
 @pytest.mark.parametrize(

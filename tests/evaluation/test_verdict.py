@@ -24,7 +24,7 @@ def test_oversampled_noise_is_no_better_than_chance(coarse, time, random):
     rows = random.permutation(np.append(np.flatnonzero(~y), random.choice(np.flatnonzero(y), 4850)))
     models = {"scorecard": ScorecardClassifier(), "nearest": KNeighborsClassifier()}
     if time:  # as an extract has them, with the copies after the originals
-        rows = np.append(np.arange(5000), rows[y[rows]][:150])
+        rows = np.append(np.arange(5000), rows[y[rows]][:1500])
     found = fastcmb.evaluate(X[rows], y[rows], models, time=time, holdout=False)
     assert all(abs(result.metrics["auc"] - 0.5) < 0.08 for result in found.results.values())
     assert "Copies share a fold" in str(found) and "Use " not in str(found)

@@ -68,7 +68,8 @@ def test_the_call_list_breaks_ties_by_input_order(top, folder, campaign):
 @pytest.mark.parametrize("top", [None, 3])
 def test_no_rows_still_give_a_header(top, folder):
     (folder / "empty.csv").write_text((folder / "in.csv").read_text().splitlines()[0])
-    fastcmb.score_file("model.json", "empty.csv", "out.csv", keep=["id"], reasons=1, top=top)
+    options = {"keep": ["id"], "reasons": 1, "top": top, "allow_empty": True}
+    fastcmb.score_file("model.json", "empty.csv", "out.csv", **options)
     assert (folder / "out.csv").read_text() == '"id","score","decision","reason_1"\n'
 
 

@@ -7,7 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from tests.builders import nominal, numeric, random_case, table_of
+from fastcmb import ScorecardClassifier
+from tests.builders import contacts, nominal, numeric, random_case, table_of
 
 WORDS = [
     "it's",
@@ -130,7 +131,24 @@ def _deep():
     return table_of(table.features, [(0, 1, 2), (3, 2, 1, 0)]), rows
 
 
+def _dated(as_of, day):
+    def case():
+        train = contacts("2024-07-01", 6000)
+        train.y ^= (train.spend > 60) & (train.last_contact < "2024-03-01")
+        table = ScorecardClassifier(as_of=as_of).fit(train, "y").table_
+        rows = pa.table(contacts(day, 200))
+        columns = {"last_contact": pa.timestamp("us"), "spend": pa.float64(), "day": pa.date32()}
+        rows = rows.select(list(columns)).cast(pa.schema(columns))
+        return table.as_of(day) if as_of and as_of not in ("day", day) else table, rows
+
+    return case
+
+
 CASES = {
+    "days before a column": _dated("day", "2024-12-15"),
+    "days before the fit's date": _dated("2024-07-01", "2024-07-01"),
+    "days before another date": _dated("2024-07-01", "1969-12-15"),
+    "late calendar dates": _dated(None, "2024-09-01"),
     "other storage": _other_storage,
     "version 1 matching": _version_1,
     "three and four features": _deep,

@@ -141,6 +141,19 @@ def test_times_of_day_as_categories(dialect, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_a_row_without_its_day_gets_no_score(dialect):
+    by_column, rows = CASES["days before a column"]()
+    rows = rows.sort_by([("last_contact", "descending")])[:1]
+    no_day = rows.set_column(2, "day", pa.nulls(1, pa.date32()))
+    for table, data in ((by_column, no_day), (CASES["days before the fit's date"]()[0], rows)):
+        if dialect == "sqlite":
+            assert in_sqlite(table.to_sql(dialect), data) == [(None,)]
+        else:
+            with pytest.raises(Exception, match=r"fastcmb needs a (later )?day"):
+                ENGINES[dialect](table.to_sql(dialect), data)
+
+
 def test_an_unknown_dialect(table):
     with pytest.raises(ValueError, match=r"oracle.*duckdb"):
         table.to_sql("oracle")

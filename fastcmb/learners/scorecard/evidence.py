@@ -25,6 +25,7 @@ _FEWEST_PATTERNS = 40  # fewer cannot be held out
 _MOST_PATTERNS = 5000
 _MOST_VALUES = 100  # more bins than this may each hold several
 _SURELY = 10  # times as many differing look-alikes as were found
+_TRUNCATIONS = 6
 _FOLDS = 3
 _TRIAL_PAIRS = 8
 _STANDARD_ERRORS = 1.5  # by which held-out loss must speak against the likelier reading
@@ -52,8 +53,16 @@ def weigh(labels: np.ndarray, counts: np.ndarray, worth: np.ndarray, n_classes: 
     def by_class(values: np.ndarray) -> np.ndarray:
         return np.maximum(np.bincount(labels, values, n_classes), 1e-300)
 
-    means = by_class(worth) / by_class(counts)
-    each = np.minimum(worth / counts / means[labels], np.sqrt(counts.sum()))
+    sizes = by_class(counts)
+    cap = np.sqrt(counts.sum())
+    each = worth / counts
+    for _ in range(_TRUNCATIONS):  # each one lowers the mean, and so the next cap
+        means = by_class(counts * each) / sizes
+        relative = each / means[labels]
+        if relative.max() <= cap:
+            break
+        each = np.minimum(each, cap * means[labels])
+    each = np.minimum(relative, cap)
     scales = by_class(counts * each) / by_class(counts * each * each)
     each *= scales[labels]
     is_even = np.allclose(each, 1, rtol=0, atol=1e-9)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from fastcmb.kernels.scorecard.interactions import SIDE, best_quadrant, pair_his
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.backfit import Backfit, rounded
 from fastcmb.learners.scorecard.partners import partners
-from fastcmb.learners.scorecard.pieces import Piece
+from fastcmb.learners.scorecard.pieces import Drawn, Piece
 
 _MOST_FEATURES = 32
-_SCREENED_ROWS = 1 << 17
 _MOST_TESTED = 25  # in a round
+_MOST_FAILURES = 8  # in a row; the pairs after them were screened as weaker still
 _PLENTY = 1500  # the information, as a sum of hessians, that eight separate effects need
 _LEAST_STATISTIC = 5  # the best of many splits gets this by chance
 _LEAST_CHANCE = 0.3  # the posterior chance of an effect at which a pair is kept
@@ -32,17 +32,18 @@ class _Screened(NamedTuple):
     sums: np.ndarray
 
 
-def _screen(fit: Backfit, chosen: list[int], rows: np.ndarray) -> list[_Screened]:
+def _screen(fit: Backfit, chosen: list[int], drawn: Drawn) -> list[_Screened]:
     """Measure every pair of the chosen features on some rows."""
     data = fit.data
-    chance = fit.odds[rows] / (1 + fit.odds[rows])
-    derivatives = np.stack([(data.labels[rows] == fit.label) - chance, chance * (1 - chance)], 1)
+    odds = fit.odds[drawn.rows]
+    chance = odds / (1 + odds)
+    derivatives = np.stack([(drawn.labels == fit.label) - chance, chance * (1 - chance)], 1)
     if data.weights is not None:
-        derivatives *= data.weights[rows, None]
+        derivatives *= data.weights[drawn.rows, None]
     derivatives = derivatives.astype(np.float32).ravel()
     bins = np.zeros((len(chosen) + 3, len(chance)), np.uint8)
     for row, j in zip(bins, chosen, strict=False):
-        fit.coarse(j)[0].astype(np.uint8).take(data.bins[j].take(rows), out=row, mode="clip")
+        fit.coarse(j)[0].astype(np.uint8).take(drawn.bins(j), out=row, mode="clip")
     axes = [fit.coarse(j)[1] for j in chosen]
 
     def with_earlier(first: int) -> list[_Screened]:
@@ -124,11 +125,11 @@ class PairSearch:
     None is added until one is certain.
     """
 
-    def __init__(self, fit: Backfit, taken: set[frozenset[int]], most: int, random: Any) -> None:
+    def __init__(self, fit: Backfit, taken: set[frozenset[int]], most: int, drawn: Drawn) -> None:
         self._fit = fit
         self._taken = taken
         self._most = most
-        self._random = random
+        self._drawn = drawn
         self._partners: list[int] | None = None
         self._certain = set[frozenset[int]]()
 
@@ -139,13 +140,10 @@ class PairSearch:
         """Screen the strongest features and those that have partners, the best pairs first."""
         fit = self._fit
         ranked = [own.along for own in sorted(fit.singles, key=lambda own: -rounded(own.evidence))]
-        seed = int(self._random.integers(2**31))
-        rows = fit.data.drawn(_SCREENED_ROWS, seed)
-        rows = rows[np.argsort(fit.data.hashes[rows] + fit.data.labels[rows])]
         if self._partners is None and len(ranked) > _MOST_FEATURES:
-            self._partners = partners(fit.data, fit.label, ranked, _MOST_FEATURES, rows, seed + 1)
+            self._partners = partners(fit.data.axes, self._drawn, fit.label, ranked, _MOST_FEATURES)
         chosen = list(dict.fromkeys([*ranked[:_MOST_FEATURES], *(self._partners or ())]))
-        return sorted(_screen(fit, chosen, rows), key=lambda pair: -pair.statistic)
+        return sorted(_screen(fit, chosen, self._drawn), key=lambda pair: -pair.statistic)
 
     def add(self, rate: float) -> int:
         """Add the pieces that the evidence supports, and count them."""
@@ -160,12 +158,19 @@ class PairSearch:
         enough = math.log((1 - chance) / (1 - _LEAST_CHANCE))
         strong = [pair for pair in screened if pair.statistic > _LEAST_STATISTIC]
         tested = [pair for pair in strong if self._has_room(*pair.features)][:_MOST_TESTED]
-        pieces = filter(None, [_best_piece(fit, pair) for pair in tested])
+        pieces = []
+        failures = 0
+        for found in (_best_piece(fit, pair) for pair in tested):
+            if found and found.evidence > enough:
+                pieces.append(found)
+                failures = 0
+            elif (failures := failures + 1) == _MOST_FAILURES:
+                break
         before = len(fit.pairs)
         for piece in sorted(pieces, key=lambda piece: -rounded(piece.evidence)):
             pair = piece.by or 0, piece.along
             # Pairs overlap, so each is judged again on what those before it have left.
-            if piece.evidence > enough and self._has_room(*pair) and fit.propose(piece) > enough:
+            if self._has_room(*pair) and fit.propose(piece) > enough:
                 if piece.evidence - math.log(chance) > certain:
                     self._certain.add(frozenset(pair))
                 if self._certain:

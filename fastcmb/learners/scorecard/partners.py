@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastcmb.learners.scorecard.axes import Axis
-from fastcmb.learners.scorecard.pieces import Binned
+from fastcmb.learners.scorecard.pieces import Drawn
 
 _MOST_QUESTIONS = 2048
 _MOST_WORDS = 1 << 27  # of bits compared; more questions are asked of fewer rows
@@ -41,17 +41,17 @@ def _covariances(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def partners(
-    data: Binned, label: int, ranked: Sequence[int], n_known: int, rows: np.ndarray, seed: int
+    axes: Sequence[Axis], drawn: Drawn, label: int, ranked: Sequence[int], n_known: int
 ) -> list[int]:
     """Return the features of the pairs that stand out in some rows, but not the first few."""
-    asked = [(j, mask) for j in ranked for mask in _questions(data.axes[j])][:_MOST_QUESTIONS]
+    asked = [(j, mask) for j in ranked for mask in _questions(axes[j])][:_MOST_QUESTIONS]
     size = max(128 * _MOST_WORDS // max(len(asked), 1) ** 2, _FEWEST_ROWS)
-    is_inside = data.labels[rows] == label
-    sides = [data.drawn(size // 2, seed, rows[mask]) for mask in (is_inside, ~is_inside)]
+    is_inside = drawn.labels == label
+    sides = [np.flatnonzero(mask)[: size // 2] for mask in (is_inside, ~is_inside)]
     if not asked or not min(map(len, sides)):
         return []
     (inside, noise), (outside, more_noise) = (
-        _covariances(np.array([mask.take(data.bins[j].take(side)) for j, mask in asked]))
+        _covariances(np.array([mask.take(drawn.bins(j).take(side)) for j, mask in asked]))
         for side in sides
     )
     scores = np.triu(np.square(inside - outside) / (noise + more_noise), 1)

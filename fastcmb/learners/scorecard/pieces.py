@@ -1,6 +1,7 @@
 """The terms of a scorecard while they are being fitted."""
 
 import copy
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,16 +53,21 @@ class Binned:
         other.each = each
         return other
 
-    def drawn(self, size: int, seed: int, among: np.ndarray | None = None) -> np.ndarray:
-        """Return about so many rows, drawn by their content and not by their place."""
-        if among is None:
-            return draw(self.hashes, size, seed)
-        return among[draw(self.hashes[among], size, seed)]
-
     def column(self, j: int, side: str) -> dict[str, int]:
         """Return the fields of `CELLS` that say where a feature's bins are."""
         stored = STORED_TYPES.index(self.bins[j].dtype.name)
         return {side: address_of(self.bins[j]), f"{side}_stored": stored}
+
+
+class Drawn:
+    """About ``size`` of the rows, chosen and ordered by their content and not by their place."""
+
+    def __init__(self, data: Binned, size: int, seed: int) -> None:
+        rows = draw(data.hashes, size, seed)
+        self.rows = rows[np.argsort(data.hashes[rows] + data.labels[rows])]
+        self.labels = data.labels[self.rows]
+        #: A feature's bins in these rows.
+        self.bins = functools.cache(lambda j, rows=self.rows: data.bins[j].take(rows))
 
 
 #: Each fine bin's coarse one, and the axis of the coarse bins.

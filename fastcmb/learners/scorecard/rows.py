@@ -87,7 +87,14 @@ class Rows:
         numeric = [j for j in range(len(self.columns)) if j not in axes]
         workers = threads.thread_count(self.n_jobs) if len(self.labels) > 20_000 else 1
         workers = max(min(workers, len(numeric) // 2), 1)  # each holds two columns or more
-        width = max(min(_READ_CELLS // len(self.labels), -(-len(numeric) // workers)), 1)
+        most = max(_READ_CELLS // len(self.labels), 1)
+        n_groups = workers * -(-len(numeric) // (workers * most))
+        groups = [
+            numeric[i * len(numeric) // n_groups : (i + 1) * len(numeric) // n_groups]
+            for i in range(n_groups)
+        ]
+        groups = list(filter(None, groups))
+        width = max(map(len, groups), default=0)
         room = [np.empty((width + 1, len(self.labels))) for _ in range(workers)]
 
         def cut(chosen: list[int], buffer: np.ndarray) -> None:
@@ -97,7 +104,6 @@ class Rows:
                 own = own.take(by_class, out=buffer[-1, : len(by_class)], mode="clip")
                 axes[j] = number_axis(self.columns[j].spec, own, bounds, counts, signs[j])
 
-        groups = [numeric[start : start + width] for start in range(0, len(numeric), width)]
         threads.run_in_order(
             [
                 [functools.partial(cut, chosen, buffer) for chosen in groups[i::workers]]

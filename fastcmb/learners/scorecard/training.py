@@ -8,7 +8,7 @@ import numpy as np
 from fastcmb.learners.scorecard.axes import MOST_BINS
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pairs import PairSearch
-from fastcmb.learners.scorecard.pieces import Binned
+from fastcmb.learners.scorecard.pieces import Binned, Drawn
 
 #: Short steps at first let correlated features share an effect, whatever their order.
 _RATE = 0.7
@@ -17,6 +17,7 @@ _ROUNDS = 5
 _SETTLED = 1.0  # a sweep that moves a class's fit by less deviance than this ends the sweeps
 _MOST_SWEEPS = 40
 _NEARLY_SETTLED = 1e-3  # so does one that moves it by less than this share of all movement so far
+_SCREENED_ROWS = 1 << 17
 _PAIR_CELLS = 1 << 24
 
 
@@ -70,13 +71,15 @@ class Training:
     def run(self, max_pairs: int, seed: Any) -> None:
         """Fit the points."""
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        random = np.random.default_rng(seed)
+        drawn = Drawn(
+            self._data, _SCREENED_ROWS, np.random.default_rng(seed).integers(2**31).item()
+        )
         taken = set[frozenset[int]]()
         # Each class cuts a pair in its own places, so with many its table nears the finest bins.
         max_pairs = min(max_pairs, _PAIR_CELLS // (len(self.fits) * MOST_BINS**2))
         for rate in _FIRST_RATES:
             self._sweep(rate)
-        searches = [PairSearch(fit, taken, max_pairs, random) for fit in self.fits]
+        searches = [PairSearch(fit, taken, max_pairs, drawn) for fit in self.fits]
         for _ in range(_ROUNDS if max_pairs and len(self._data.axes) > 1 else 0):
             if not sum(search.add(_RATE) for _, search in zip(self.turns(), searches, strict=True)):
                 break
