@@ -5,6 +5,7 @@ case says otherwise, there are ten standard normal features, of which three have
 """
 
 import argparse
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -151,17 +152,35 @@ def _calibration(random):
 @case("Calibration: mean score over the true rate, negatives 1 in 100 and weighted", 0.8, 1.25, 3)
 def _sampled(random):
     X, y = customers(random, 200_000, -7.5)
+    return _with_few_negatives(random, X, y).score(X).mean() / y.mean()
+
+
+def _with_few_negatives(random, X, y):
     keep = y | (random.random(len(y)) < 0.01)
-    return fit(X[keep], y[keep], np.where(y[keep], 1, 100)).score(X).mean() / y.mean()
+    return fit(X[keep], y[keep], np.where(y[keep], 1, 100))
+
+
+@case("Weights: AUC lost with those negatives", -0.02, 0.02)
+def _sampled_auc(random):
+    refit = functools.partial(_with_few_negatives, random)
+    return np.subtract(*_against_plain(random, 200_000, -7.5, roc_auc_score, refit))
 
 
 @case("Copies: AUC lost with positives repeated 10 times", -0.01, 0.01)
 def _oversampled(random, **shape):
-    def refit(X, y):
-        rows = np.append(np.flatnonzero(~y), random.choice(np.flatnonzero(y), 10 * y.sum()))
-        return fit(X[rows], y[rows], base_rate=y.mean())
-
+    refit = functools.partial(_with_copies, random)
     return np.subtract(*_against_plain(random, 20_000, -4.5, roc_auc_score, refit, **shape))
+
+
+def _with_copies(random, X, y):
+    rows = np.append(np.flatnonzero(~y), random.choice(np.flatnonzero(y), 10 * y.sum()))
+    return fit(X[rows], y[rows], base_rate=y.mean())
+
+
+@case("Copies: the same fit's mean score over the true rate", 0.9, 1.1)
+def _oversampled_rate(random):
+    X, y = customers(random, 20_000, -4.5)
+    return _with_copies(random, X, y).score(X).mean() / y.mean()
 
 
 @case("Copies: log loss over the plain fit's, 250 rows repeated 50 times", 0.95, 1.05)

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from fastcmb.cli.settings import read_options
@@ -9,7 +10,7 @@ from fastcmb.cli.terminal import say_reader_notes
 from fastcmb.columns.spelling import quote
 from fastcmb.jobs.overlap import ahead
 from fastcmb.jobs.scoring import open_for
-from fastcmb.table.drift import LARGE_SHIFT, SOME_SHIFT
+from fastcmb.table.drift import LARGE_SHIFT, SOME_SHIFT, by_chance
 from fastcmb.table.grid import Grid
 from fastcmb.table.vote_table import load
 
@@ -20,8 +21,14 @@ def run(arguments: Namespace) -> None:
     table, data = open_for(
         model, arguments.data, (), read_options(arguments), arguments.missing, arguments.as_of
     )
-    batches = (features for features, _ in ahead(data.batches(table.feature_names)))
-    rows = table.drift(batches, n_jobs=arguments.threads).to_pylist()
+    sizes = []
+
+    def batches() -> Iterator[Any]:
+        for features, _ in ahead(data.batches(table.feature_names)):
+            sizes.append(features.num_rows)
+            yield features
+
+    rows = table.drift(batches(), n_jobs=arguments.threads).to_pylist()
     say_reader_notes(data.notes)
     if arguments.json:
         print(json.dumps(rows, indent=2))
@@ -31,7 +38,10 @@ def run(arguments: Namespace) -> None:
         header = ["feature", "shift", "PSI", "missing", "in training", "unseen"]
         print(Grid(header, [_cells(row) for row in (score, *features)], left=2).text())
     limit = arguments.fail_above
-    if limit is not None and (shifted := [row["feature"] for row in rows if row["psi"] > limit]):
+    if limit is None or table.profile is None or all(row["psi"] <= limit for row in rows):
+        return
+    noises = zip(rows, by_chance(table.profile, sum(sizes)), strict=True)
+    if shifted := [row["feature"] for row, noise in noises if row["psi"] > max(limit, noise)]:
         raise ValueError(f"the stability index is above {limit:g} for {quote(shifted, 10)}")
 
 

@@ -40,6 +40,8 @@ def run(arguments: Namespace) -> None:
     if table.threshold is not None:
         purpose = f", for {rule} on held-out rows" if rule else ""
         say(f"Threshold: {table.threshold:.6g}{purpose}.")
+        if rule and table.threshold == 1:
+            say("Warning: no threshold suits that, so this one calls nobody; see score --top.")
     say_reader_notes(fitted.notes)
     reasons: dict[str, list[str]] = {}
     for name, reason in table.left_out.items():

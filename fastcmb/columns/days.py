@@ -13,7 +13,7 @@ DAY = 86_400e6
 _EPOCH = datetime.date(1970, 1, 1)
 #: From 2099 on, in microseconds, a date only stands for "no end".
 OPEN_ENDED = (datetime.date(2099, 1, 1) - _EPOCH).days * DAY
-HOW_TO_SAY = "say which day with table.as_of(date), or --as-of"
+HOW_TO_SAY = "say which day with --as-of, table.as_of(date) or, with no table, set_params(as_of=)"
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def read_weights(column: _Column, name: str = "sample_weight") -> np.ndarray:
         raise ValueError(f"{name} must hold numbers: {error}") from None
     weights = np.ascontiguousarray(numbers.to_numpy(zero_copy_only=False))
     if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
-        bad = weights[~((weights >= 0) & (weights < np.inf))][0]
+        bad: Any = weights[~((weights >= 0) & (weights < np.inf))][0]
+        bad = "a missing value" if np.isnan(bad) else bad
         raise ValueError(f"{name} must be finite and not negative, but holds {bad}")
     return weights
 

@@ -16,9 +16,9 @@ from fastcmb.columns.options import FeatureOptions, listed
 from fastcmb.columns.spec import ORDINAL
 from fastcmb.columns.spelling import quote
 from fastcmb.evaluation.cross_validation import split_off, validate
-from fastcmb.evaluation.customers import by_customer, dealt, take
+from fastcmb.evaluation.customers import by_customer, dealt
 from fastcmb.evaluation.decisions import Rule
-from fastcmb.evaluation.folds import Folds, Scheme
+from fastcmb.evaluation.folds import Folds, Scheme, take
 from fastcmb.evaluation.judge import Judge
 from fastcmb.evaluation.leaks import Leaks, find_identifiers, suspects_among
 from fastcmb.evaluation.models import can, model_named
@@ -98,7 +98,13 @@ def evaluate(
     settings = _by_column_name(settings, options, identifiers)
 
     scheme = Scheme.of(cv, groups, time, random_state, len(judge.truth))
+    had_counts = judge.counts is not None
     judge, scheme = by_customer(model_named("cmb", **settings), table, judge, scheme, n_jobs)
+    if judge.counts is not None and not had_counts:
+        notes.append(
+            "The weights were read as counts of customers, since they are whole numbers on rows "
+            "that come with both outcomes. If they are amounts, give them in a larger unit."
+        )
     if scheme.are_copies:
         notes.append(
             "Many rows are copies of others. Copies share a fold, so none is tested on itself."

@@ -4,12 +4,10 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from sklearn.utils import _safe_indexing
 
-from fastcmb.columns.frames import open_source, selectable
+from fastcmb.columns.frames import open_source
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.evaluation.folds import Scheme
+from fastcmb.evaluation.folds import Scheme, take
 from fastcmb.evaluation.judge import Judge
 from fastcmb.evaluation.models import can
 from fastcmb.learners.scorecard import evidence
@@ -17,11 +15,6 @@ from fastcmb.learners.scorecard.rows import Rows
 from fastcmb.statistics.inference import infer
 from fastcmb.statistics.summary import combine
 from fastcmb.statistics.survey import batches_of, survey
-
-
-def take(X: Any, rows: np.ndarray) -> Any:
-    """Return some rows of any table that can be indexed."""
-    return selectable(X).take(rows) if isinstance(X, pa.Table) else _safe_indexing(X, rows)
 
 
 def _rows(model: Any, X: Any, judge: Judge, n_jobs: int | None) -> Rows:
@@ -33,7 +26,7 @@ def _rows(model: Any, X: Any, judge: Judge, n_jobs: int | None) -> Rows:
     )
     classes: list[Any] = list(range(len(judge.classes)))
     batches = batches_of(source, source.names, judge.truth.astype(np.int32), judge.weights)
-    weighed = [batch.weighed() for batch in batches]
+    weighed = [batch.with_weight() for batch in batches]
     summary = combine(survey(weighed, options, n_jobs, labels=classes, sample_rows=0))
     return Rows(weighed, infer(summary, options).columns, classes, n_jobs)
 
@@ -46,7 +39,7 @@ def by_customer(
     Copies become a group of the scheme, and weights that are counts become the judge's counts.
     Groups, counts and splits that the caller gave are taken at their word.
     """
-    if scheme.groups is not None or judge.counts is not None or not scheme.is_counted:
+    if scheme.groups is not None or judge.counts is not None or not scheme.is_fold_number:
         return judge, scheme
     try:
         rows = _rows(model, X, judge, n_jobs)
@@ -62,11 +55,20 @@ def by_customer(
         return dataclasses.replace(judge, weights=None, counts=judge.weights), scheme
     if not reading.has_copies:
         return judge, scheme
-    groups = np.full(len(judge.truth), units.n_patterns)  # rows without weight make one more
-    groups[slice(None) if judge.weights is None else judge.weights > 0] = units.pattern_of_row
+    order = np.arange(len(judge.truth))
+    kept = slice(None) if judge.weights is None else judge.weights > 0
+    groups = np.full(len(order), units.n_patterns)  # rows without weight make one more
+    groups[kept] = units.pattern_of_row
+    times = scheme.times
+    is_by_row = times is not None and np.array_equal(times, order)
+    adjacent = np.count_nonzero(np.diff(units.unit_of_row) == 0)
+    if 2 * adjacent < len(rows.labels) - reading.customers.sum():  # copies left their originals
+        order = np.unique(groups, return_index=True)[1][groups]
     weighed = evidence.weigh(units.labels, reading.customers, units.worth, len(judge.classes))
     judge = dataclasses.replace(judge, known=np.bincount(units.labels, weighed.weights))
-    return judge, dataclasses.replace(scheme, groups=groups, are_copies=True)
+    return judge, dataclasses.replace(
+        scheme, groups=groups, times=order if is_by_row else times, are_copies=True, order=order
+    )
 
 
 def dealt(X: Any, judge: Judge, scheme: Scheme) -> tuple[Any, Judge, Scheme]:

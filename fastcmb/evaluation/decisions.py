@@ -45,6 +45,14 @@ class Rule:
     def _budget_is_share(self) -> bool:
         return isinstance(self.budget, float) and self.budget <= 1
 
+    def check_budget(self, rows: float, worth: float) -> None:
+        """Refuse a number of calls that only small weights make enough for every row."""
+        if self.budget and not self._budget_is_share and worth <= self.budget < rows:
+            raise ValueError(
+                f"the weights add up to {worth:.6g}, so a budget of {self.budget:,.0f} calls is "
+                "everyone; give the budget as a share"
+            )
+
     def for_rows(self, rows: float) -> "Rule":
         """Return the rule with its budget as a share of that many rows, so that it suits a fold."""
         if self.budget is None or self._budget_is_share:

@@ -7,14 +7,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.utils import _safe_indexing
 
 from fastcmb.columns import storage
 from fastcmb.columns.arrays import value_type
+from fastcmb.columns.frames import selectable
 from fastcmb.columns.labels import check_length, one_column
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.statistics.plain import plain_types
 
 _MOST_FOLDS = 255
+
+
+def take(X: Any, rows: np.ndarray) -> Any:
+    """Return some rows of any table that can be indexed."""
+    return selectable(X).take(rows) if isinstance(X, pa.Table) else _safe_indexing(X, rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +118,8 @@ def _read_groups(values: Any) -> np.ndarray:
 class Scheme:
     """A way to split rows, which can be applied again inside a training set.
 
-    Groups that ``are_copies`` were found, not given. With ``blocks``, each row's fold is settled.
+    Groups that ``are_copies`` were found, not given; ``order`` then has the place of each row's
+    original. With ``blocks``, each row's fold is settled.
     """
 
     cv: Any
@@ -119,17 +127,18 @@ class Scheme:
     times: np.ndarray | None = None
     seed: int = 0
     are_copies: bool = False
+    order: np.ndarray | None = None
     blocks: np.ndarray | None = None
 
     @property
-    def is_counted(self) -> bool:
+    def is_fold_number(self) -> bool:
         """Whether only the number of folds was given, and not the splits."""
         return isinstance(self.cv, Integral)
 
     @property
     def is_stratified(self) -> bool:
         """Whether rows may go to any fold."""
-        return self.is_counted and self.groups is None and self.times is None
+        return self.is_fold_number and self.groups is None and self.times is None
 
     @classmethod
     def of(cls, cv: Any, groups: Any, time: Any, seed: int, rows: int) -> "Scheme":
@@ -149,14 +158,14 @@ class Scheme:
     def within(self, rows: np.ndarray, count: int) -> "Scheme":
         """Return the scheme for splitting some of the rows again."""
         groups = None if self.groups is None else self.groups[rows]
-        times = None if self.times is None else self._first_seen(self.times)[rows]
+        times = None if self.times is None else self.times[rows]
         if times is not None and times.min() == times.max():  # a first period has no later one
             times = None
         return Scheme(count, groups, times, self.seed, self.are_copies)
 
     def folds(self, truth: np.ndarray) -> Folds:
         """Split rows that have these class positions."""
-        if not self.is_counted:
+        if not self.is_fold_number:
             groups = [] if self.groups is None else [self.groups]
             splits = self.cv.split(truth, truth, *groups) if hasattr(self.cv, "split") else self.cv
             return _from_splits(splits, len(truth))
@@ -166,7 +175,7 @@ class Scheme:
         if len(truth) < count:
             raise ValueError(f"{count} folds need at least {count} rows, not {len(truth)}")
         if self.times is not None:
-            periods = _periods(self._first_seen(self.times), count + 1)
+            periods = _periods(self.times, count + 1)
             splits = [(list(range(k)), k) for k in range(1, int(periods.max()) + 1)]
             return self._apart(Folds(splits, periods))
         if self.groups is None:
@@ -175,18 +184,9 @@ class Scheme:
 
     def last_fifth(self, rows: int) -> Folds:
         """Hold out the last fifth of the rows, by time if there is one."""
-        periods = _periods(
-            self._first_seen(np.arange(rows) if self.times is None else self.times), 5
-        )
+        order = np.arange(rows) if self.order is None else self.order
+        periods = _periods(order if self.times is None else self.times, 5)
         return self._apart(Folds([([0], 1)], (periods == periods.max()).view(np.uint8)))
-
-    def _first_seen(self, times: np.ndarray) -> np.ndarray:
-        """Give every copy of a row the time of the earliest."""
-        if not self.are_copies or self.groups is None:
-            return times
-        earliest = np.full(self.groups.max() + 1, times.max())
-        np.minimum.at(earliest, self.groups, times)
-        return earliest[self.groups]
 
     def _apart(self, folds: Folds) -> Folds:
         """Keep the customers of each later period out of its training rows."""
@@ -200,7 +200,7 @@ class Scheme:
         return Folds(splits)
 
     def __str__(self) -> str:
-        if not self.is_counted:
+        if not self.is_fold_number:
             return "the given splits"
         given = {
             "forward in time": self.times,

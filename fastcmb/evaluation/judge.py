@@ -111,6 +111,8 @@ class Judge:
         """Decide by a rule, whose budget becomes a share so that it suits any fold."""
         if rule and len(self.classes) > 2:
             raise ValueError("choosing a threshold needs exactly two classes")
+        if rule:
+            rule.check_budget(len(self.truth), self.masses.sum())
         return dataclasses.replace(self, rule=rule and rule.for_rows(self.masses.sum()))
 
     @functools.cached_property

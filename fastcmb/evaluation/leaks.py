@@ -12,8 +12,7 @@ from fastcmb.columns import labels, storage
 from fastcmb.columns.frames import open_source, selectable
 from fastcmb.evaluation.cross_validation import split_off
 from fastcmb.evaluation.curve import Curve
-from fastcmb.evaluation.customers import take
-from fastcmb.evaluation.folds import Scheme
+from fastcmb.evaluation.folds import Scheme, take
 from fastcmb.evaluation.judge import Judge
 from fastcmb.statistics.plain import plain_types
 from fastcmb.statistics.written import FEW_VALUES

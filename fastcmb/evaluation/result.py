@@ -28,6 +28,8 @@ class Result:
         Rows by true class and decided class, summed over the folds.
     baseline : dict
         The metrics of always deciding for the commonest class.
+    worth : float
+        The rows, or their weight, tested or not.
     classes : list
     positive : label
     """
@@ -38,6 +40,7 @@ class Result:
         self._positive = judge.positive
         self.classes = judge.classes
         self.positive = judge.classes[judge.positive]
+        self.worth = float(judge.masses.sum())
         self.folds = [outcome.metrics for outcome in outcomes]
         self.confusion = np.sum([outcome.confusion for outcome in outcomes], axis=0)
         sources, rows = judge.sources or (None, len(judge.truth))
@@ -46,6 +49,9 @@ class Result:
             self.scores[outcome.rows if sources is None else sources[outcome.rows]] = outcome.scores
         values = np.array([list(fold.values()) for fold in self.folds])
         known = ~np.isnan(values)  # a fold that lacks a class has no AUC
+        calls = np.array([fold["called"] > 0 for fold in self.folds])
+        if calls.any():  # a fold that calls nobody says nothing of whom to call
+            known[np.ix_(~calls, np.isin(list(self.folds[0]), ["precision", "threshold"]))] = False
         with np.errstate(invalid="ignore"):
             means = values.sum(0, where=known) / known.sum(0)
             deviations = np.sqrt(np.square(values - means).sum(0, where=known) / known.sum(0))
@@ -109,7 +115,7 @@ class Result:
 
     def threshold(self, rule: Rule | None = None) -> float:
         """Choose a threshold from the held-out scores and outcomes; by default, by F1."""
-        return (rule or Rule()).for_rows(self._judge.masses.sum()).threshold(self.curve)
+        return (rule or Rule()).for_rows(self.worth).threshold(self.curve)
 
     def __repr__(self) -> str:
         auc = f"AUC {self.metrics['auc']:.4f} ± {self.spread['auc']:.4f}"

@@ -12,8 +12,7 @@ import pyarrow as pa
 from fastcmb.columns import labels
 from fastcmb.columns.frames import open_source
 from fastcmb.columns.options import FeatureOptions
-from fastcmb.evaluation.customers import take
-from fastcmb.evaluation.folds import Folds
+from fastcmb.evaluation.folds import Folds, take
 from fastcmb.evaluation.judge import Judge
 from fastcmb.evaluation.models import can
 from fastcmb.learners.base import with_threads

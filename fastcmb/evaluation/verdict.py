@@ -41,6 +41,7 @@ _LABELS = {
     "score_time": "score, seconds",
 }
 _NOTABLE_FALL = 0.03
+_OVER_BUDGET = 1.25
 _NO_SKILL = 0.55
 #: Standard errors by which the best model must beat chance, and each of the others.
 _BEYOND_CHANCE = 2.5
@@ -156,12 +157,18 @@ class Evaluation:
                 f"No threshold suits {rule}: those chosen within each fold's training rows called "
                 "nobody. To call a fixed number, use score --top."
             )
-        advice = "Call" if self.beats_chance else "Its thresholds called"
-        return (
+        budget = rule.for_rows(result.worth).budget
+        is_over = budget is not None and plan.calls > _OVER_BUDGET * budget * plan.rows
+        is_sound = self.beats_chance and not is_over and (plan.profit is None or plan.profit > 0)
+        advice = "Call" if is_sound else "Its thresholds called"
+        line = (
             f"{advice} {plan.share}, those scoring above about {threshold}, for {rule}. "
             "Each fold's threshold was chosen beforehand, within its training rows. "
             f"On held-out rows they {plan.outcome(rule, result.positive)}"
         )
+        if is_over:
+            line += " No threshold holds the budget on new rows; to keep to it, use score --top."
+        return line
 
     def _trust(self, result: Result) -> str:
         areas = [fold["auc"] for fold in result.folds if not math.isnan(fold["auc"])]

@@ -45,7 +45,7 @@ def files_of(path: AnyPath) -> list[str]:
             if is_asked and not file.is_dir():
                 files.append(str(file))
     if not files:
-        raise FileNotFoundError(f"no data file at {path!r}")
+        raise FileNotFoundError(f"no file at {path!r}")
     for folder in {parent for file in files for parent in Path(file).absolute().parents}:
         for kind, log in _LOGS.items():
             if any(folder.glob(log)):

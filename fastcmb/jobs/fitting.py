@@ -157,7 +157,9 @@ def fit_file(
     scheme = Scheme.of(_FOLDS, groups and rows[groups], file.times(rows, time), 0, len(rows))
     if rule:
         judge = judge.with_two_classes().at_rate(settings.get("base_rate"))
-        rule = rule.for_rows(judge.masses.sum() * watched.rows / len(rows))
+        worth = judge.masses.sum() * watched.rows / len(rows)
+        rule.check_budget(watched.rows, worth)
+        rule = rule.for_rows(worth)
         judge, scheme = by_customer(estimator, features, judge, scheme, estimator.n_jobs)
         X, pieces, by_piece = dealt(features, judge, scheme)
         result = validate(

@@ -17,7 +17,7 @@ from fastcmb.columns.frames import Source, locate, open_source
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.columns.spec import TIMESTAMP
 from fastcmb.kernels.threads import check_n_jobs
-from fastcmb.learners.dates import in_days, with_late_bin
+from fastcmb.learners.dates import latest_for, with_late_bin
 from fastcmb.statistics.dated import Dated
 from fastcmb.statistics.inference import Findings
 from fastcmb.statistics.profile import profile_of
@@ -201,7 +201,8 @@ class TableClassifier(ClassifierMixin, TableInput):
         for j, column in enumerate(columns):
             name = column.spec.name
             if dated and name in dated.specs:
-                features[j] = in_days(features[j], column, dated)
+                latest = latest_for(dated.day, column)
+                features[j] = Feature(dated.specs[name], features[j].cuts, None, True, latest)
             elif column.spec.unit == TIMESTAMP:
                 if dated:
                     raise ValueError(

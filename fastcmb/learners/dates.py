@@ -5,21 +5,36 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastcmb.columns.days import DAY, OPEN_ENDED
+from fastcmb.columns.days import DAY, OPEN_ENDED, Day
 from fastcmb.columns.features import Feature
-from fastcmb.statistics.dated import Dated
 from fastcmb.statistics.inference import Observed
 from fastcmb.table.parts import Term
 
+_STRAGGLERS = 0.005  # of the rows, at most
+_FAR = 0.1  # of the others' range
 
-def in_days(feature: Feature, column: Observed, dated: Dated) -> Feature:
-    """Give a feature that was fitted on days the spec of its dates."""
-    latest = None
-    if dated.day.date:
-        # Dates that lie ahead, such as a contract's end, get twice the room that they took.
-        ahead = -column.moments["low"].min(where=column.moments["weight"] > 0, initial=0)
-        latest = float(dated.day.number + 2 * ahead + 1) * DAY - 1
-    return Feature(dated.specs[feature.name], feature.cuts, in_days=True, latest=latest)
+
+def _last(dates: np.ndarray, highest: float, no_end: float) -> float:
+    """Return where dates end, from a sample and the highest of all; minus infinity if none do.
+
+    A date for "no end" does not count, and nor do a few far beyond the rest, such as slips.
+    """
+    dates = dates[dates < no_end]
+    if not len(dates):
+        return highest if highest < no_end else -np.inf
+    low, high = np.quantile(dates, [_STRAGGLERS, 1 - _STRAGGLERS], method="nearest")
+    bound = high + _FAR * (high - low)
+    return highest if highest <= bound else float(dates[dates <= bound].max())
+
+
+def latest_for(day: Day, column: Observed) -> float | None:
+    """Return the last moment that fits the day of a fit, for a column that holds days before it."""
+    if not day.date:
+        return None
+    highest = -column.moments["low"].min(where=column.moments["weight"] > 0, initial=0)
+    ahead = max(_last(-column.sampled, highest, OPEN_ENDED / DAY - day.number), 0)
+    # Dates that lie ahead, such as a contract's end, get twice the room that they took.
+    return float(day.number + 2 * ahead + 1) * DAY - 1
 
 
 def with_late_bin(
@@ -30,11 +45,11 @@ def with_late_bin(
     Dates that stand for "no end" keep their points, and so does a feature that must be monotone.
     """
     highest = float(column.moments["high"].max(where=column.moments["weight"] > 0, initial=-np.inf))
-    latest = highest if column.latest is None else column.latest
+    latest = _last(column.sampled, highest, OPEN_ENDED)
     if not np.isfinite(latest):
         return feature, list(terms)
     old = np.array(feature.cuts)
-    ends = [latest, OPEN_ENDED] if latest < highest else [latest]
+    ends = [latest, OPEN_ENDED] if highest >= OPEN_ENDED else [latest]
     cuts = np.concatenate([old[old < latest], ends, old[old > OPEN_ENDED] if len(ends) > 1 else []])
     late = np.count_nonzero(old < latest) + 1
     sources = np.append(old.searchsorted(np.append(cuts, np.inf)), feature.missing_bin)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastcmb.columns import labels
 from fastcmb.columns.frames import Frame, open_source
 from fastcmb.learners.base import TableInput, by_class, estimator
+from fastcmb.learners.dates import latest_for
 from fastcmb.methods.preparation import Preparation
 from fastcmb.statistics.inference import infer
 from fastcmb.statistics.survey import batches_of, columns_of, labels_of, survey
@@ -28,10 +29,13 @@ class Prepared(TableInput):
         source, names = self._in_days(*self._open_training(X, y))
         options = self._options(names)
         batches = list(batches_of(source, names, y, None))
-        summary = by_class(survey(batches, options, self.n_jobs, sample_rows=0))
+        summary = by_class(survey(batches, options, self.n_jobs))
         labels.require_two(summary.labels)
         findings = infer(summary, options)
         self.preparation_ = Preparation(summary, findings)
+        if dated := self._dated:
+            days = (own for own in findings.columns if own.spec.name in dated.specs)
+            dated.latest.update({own.spec.name: latest_for(dated.day, own) for own in days})
         self.left_out_ = findings.left_out
         self.classes_ = labels.class_array(summary.labels, y)
         self._remember_columns(source, names)
@@ -41,7 +45,7 @@ class Prepared(TableInput):
     def _blocks(self, X: Any, width: int = 0) -> Iterator[Frame]:
         """Yield `Preparation.blocks` of new rows, with their dates read as in the fit."""
         if self._dated:
-            X = self._dated.source(open_source(X).called(self._dated.columns))
+            X = self._dated.on(self.as_of).source(open_source(X).called(self._dated.columns))
         return self.preparation_.blocks(X, width)
 
     def _values(self, *frames: Frame) -> np.ndarray:

@@ -41,11 +41,15 @@ def _date_specs(
 
 @dataclasses.dataclass(frozen=True)
 class Dated:
-    """A fit's day, its date columns, and the names of all its input columns."""
+    """A fit's day, its date columns, and the names of all its input columns.
+
+    Once it is known, ``latest`` has each column's `Feature.latest`.
+    """
 
     day: Day
     specs: dict[str, ColumnSpec]
     columns: tuple[str, ...]
+    latest: dict[str, float | None] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(
@@ -94,16 +98,23 @@ class Dated:
             options, missing=missing, numeric=options.numeric | set(self.specs)
         )
 
+    def on(self, as_of: Any) -> "Dated":
+        """Count from another date, if ``as_of`` now is one."""
+        date = None if day_column(as_of, self.columns) or as_of is None else date_in(as_of)
+        is_same = date in (None, self.day.date)
+        return self if is_same else dataclasses.replace(self, day=Day(date=date))
+
     def source(self, source: Source) -> Source:
         """Return a source whose date columns hold days."""
-        day = dataclasses.replace(self.day, is_assumed=False)
+        features = {
+            name: Feature(spec, (), in_days=True, latest=self.latest.get(name))
+            for name, spec in self.specs.items()
+        }
 
         def read(positions: list[int], wanted: list[str]) -> Iterator[Frame]:
             own = [source.names[i] for i in positions]
             dates = [name for name in own if name in self.specs]
-            binner = Binner(
-                [Feature(self.specs[name], (), in_days=True) for name in dates], day=day
-            )
+            binner = Binner([features[name] for name in dates], day=self.day)
             needed = list(dict.fromkeys([*own, *binner.names]))
             tables, parts = itertools.tee(map(as_table, source.frames(needed)))
             typed = binner.typed(part.select(binner.names) for part in parts)

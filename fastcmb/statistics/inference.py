@@ -31,8 +31,7 @@ class Observed(NamedTuple):
 
     It has `MOMENTS` if it holds numbers, and else a row of ``weights`` for each category.
     ``sampled`` has the sampled rows' numbers, NaN if missing, or categories, -1 if missing.
-    ``stand_in`` is the category, if any, that some readers turn into the column's only gaps. If
-    some dates stand for "no end", ``latest`` may have the last of the others.
+    ``stand_in`` is the category, if any, that some readers turn into the column's only gaps.
     """
 
     spec: ColumnSpec
@@ -40,7 +39,6 @@ class Observed(NamedTuple):
     weights: np.ndarray
     sampled: np.ndarray
     stand_in: int | None = None
-    latest: float | None = None
 
 
 @dataclass

@@ -15,7 +15,14 @@ from fastcmb.kernels.vocabulary import GOLDEN
 #: They are believed if they differ at least this share as often.
 _ROWS_DIFFER = 0.5
 _COUNTS_DIFFER = 0.1
-_OFTEN_ABSENT = 0.1  # of the patterns; so sparse a class has some unit of one customer
+#: Rows of groups may lack a partner this many times as often as expected, and this share more.
+_MORE_ALONE = 1.3
+_FEW_ALONE = 0.07
+_TELLING = 8  # so many sizes hardly share a divisor by chance
+_OFTEN_ABSENT = 0.1  # of the patterns
+#: In so sparse a class, the units up to the first of these quantiles are single customers. If they
+#: have several rows, the second tells how many, as resampling at random spreads their sizes.
+_SMALL_UNITS = (0.12, 0.3)
 
 
 class Units(NamedTuple):
@@ -74,6 +81,28 @@ class Units(NamedTuple):
         expected = (times * (1 - (shares[:, None] ** sizes).sum(0))).sum()
         return bool(mixed >= enough * expected)
 
+    def are_aggregated(self, weights: np.ndarray) -> bool:
+        """Say whether the rows look like groups of so many customers, split by outcome.
+
+        A large group gives a row for each outcome, where a customer who weighs much gives one.
+        """
+        if not self.outcomes_differ(self.worth):
+            return False
+        most = np.zeros(self.n_patterns)
+        np.maximum.at(most, self.patterns, self.sizes)
+        sizes = np.bincount(self.patterns, self.sizes)
+        is_mixed = most < sizes
+        alone = np.maximum(2 * most - sizes, 0)[is_mixed].sum()
+        shares = self.worth / np.bincount(self.patterns, self.worth)[self.patterns]
+        expected = (shares[self.unit_of_row] ** weights)[is_mixed[self.pattern_of_row]].sum()
+        return bool(alone <= _MORE_ALONE * expected + _FEW_ALONE * sizes[is_mixed].sum())
+
+    def are_multiples(self) -> bool:
+        """Say whether outcomes vary, and yet some class's units all have a multiple of rows."""
+        by_class = (self.sizes[self.labels == k].astype(int) for k in np.unique(self.labels))
+        is_mixed = len(self.rows) > self.n_patterns
+        return is_mixed and any(len(own) >= _TELLING and np.gcd.reduce(own) > 1 for own in by_class)
+
     def fewest_customers(self) -> np.ndarray:
         """Return the fewest separate customers that the outcomes show each unit's rows to be."""
         if len(self.rows) == self.n_patterns:
@@ -82,7 +111,9 @@ class Units(NamedTuple):
         for label in np.unique(self.labels):
             own = self.sizes[self.labels == label].astype(np.int64)
             is_sparse = len(own) < (1 - _OFTEN_ABSENT) * self.n_patterns
-            copies[self.labels == label] = own.min() if is_sparse else np.gcd.reduce(own)
+            small, typical = np.quantile(own, _SMALL_UNITS, method="lower")
+            is_copied = is_sparse and small > 1
+            copies[self.labels == label] = typical if is_copied else np.gcd.reduce(own)
         while True:
             counts = np.maximum(np.rint(self.sizes / copies), 1)
             if counts.max() == 1 or self.outcomes_differ(counts, _ROWS_DIFFER):

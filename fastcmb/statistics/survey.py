@@ -44,7 +44,7 @@ class Batch:
         others = (own and own[start:stop] for own in (self.weights, self.counts))
         return Batch(rows_of(self.frame, start, stop), self.labels[start:stop], *others)
 
-    def weighed(self) -> "Batch":
+    def with_weight(self) -> "Batch":
         """Leave out the rows without weight, which are not there."""
         if self.weights is None or (keep := read_weights(self.weights) > 0).all():
             return self
@@ -204,7 +204,7 @@ class _Worker:
 
     def add(self, batch: Batch, schema: Schema, task: _Task) -> None:
         batch = batch.slice(task.start, task.stop)
-        if (weighed := batch.weighed()) is not batch:
+        if (weighed := batch.with_weight()) is not batch:
             batch = weighed
             task = task._replace(epoch=new_epoch())
         if not len(batch.labels):

@@ -18,6 +18,7 @@ SCORE = "(score)"
 #: The customary readings of the population stability index.
 SOME_SHIFT = 0.1
 LARGE_SHIFT = 0.25
+_DRAWS = 500
 _SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose index would be infinite
 
 
@@ -25,6 +26,16 @@ def stability_index(expected: np.ndarray, found: np.ndarray) -> float:
     """Return the population stability index between two sets of counts by bin."""
     old, new = (np.maximum(counts / counts.sum(), _SMALLEST_SHARE) for counts in (expected, found))
     return float(((new - old) * np.log(new / old)).sum())
+
+
+def by_chance(profile: Profile, rows: int) -> list[float]:
+    """Return about the highest index that so few training rows get, for each row of `measure`."""
+    random = np.random.default_rng(0)
+    found = []
+    for expected in (weights.sum(1) for weights in (*profile.features, profile.scores)):
+        draws = (random.multinomial(rows, expected / expected.sum()) for _ in range(_DRAWS))
+        found.append(max(stability_index(expected, counts) for counts in draws))
+    return found
 
 
 def missing_shares(table: "VoteTable", profile: Profile) -> list[float]:

@@ -19,6 +19,8 @@ _UNSEEN_MARGIN = 0.05
 _MISSING_MARGIN = 0.2
 _ZERO_MARGIN = 0.2
 _ZERO_TIMES = 20
+_RARE_ZEROS = 0.125
+_NEARLY_ALL = 0.9
 _LEAST_FACTOR = 8
 _SURE_FACTOR = 20  # a rate or an index can move tenfold, with all its rows alike
 _SAME_FACTOR = 1.5
@@ -137,7 +139,10 @@ class Feed:
         both = zip(profile.magnitudes.tolist(), magnitudes_of(values).tolist(), strict=True)
         for feature, figures in zip(self._numbers.features, both, strict=True):
             before, now = map(Magnitudes._make, figures)
-            if _is_over(now.zeros, max(_ZERO_MARGIN, _ZERO_TIMES * before.zeros), values.shape[1]):
+            limit = max(_ZERO_MARGIN, _ZERO_TIMES * before.zeros)
+            if before.zeros < _RARE_ZEROS and before.high > before.low:  # a flag has segments
+                limit = min(limit, _NEARLY_ALL)
+            if not feature.in_days and _is_over(now.zeros, limit, values.shape[1]):
                 problems.append(
                     f"{feature.name!r} is {now.zeros:.0%} zero ({before.zeros:.0%} expected)"
                 )

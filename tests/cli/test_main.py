@@ -73,6 +73,11 @@ def test_days_counts_and_failing_drift(cli):
         *["drift", "m.json", "later.csv", "--fail-above", "0.25", "--as-of", "2025-03-01"]
     )
     assert status == 1 and "large" in out and "'last_contact'" in said
+    contacts("2024-12-15", 20).to_csv("few.csv", index=False)
+    status, out, _ = cli(
+        *["drift", "m.json", "few.csv", "--fail-above", "0.25", "--as-of", "2024-12-15"]
+    )
+    assert status == 0 and "large" in out
 
 
 @pytest.mark.parametrize(
@@ -105,7 +110,7 @@ def test_the_demo_ends_with_a_report(cli, folder):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("fit none.csv --target y -o m.json", "no data file"),
+        ("fit none.csv --target y -o m.json", "no file"),
         ("fit in.csv --target sale -o m.json", "'sale'"),
         ("fit in.csv --target y --ignore nope -o m.json", "'nope'"),
         ("fit in.csv --target y -o in.csv", "also an input"),

@@ -31,6 +31,55 @@ def test_oversampled_noise_is_no_better_than_chance(coarse, time, random):
     assert "better than chance" in found.verdict()[0] and not found.to_dict()["beats_chance"]
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_whole_amounts_on_coarse_noise_are_not_counts(share, random):
+    X, y = random.integers(0, 5, (1000, 2)), random.random(1000) < share
+    amounts = np.ceil(random.lognormal(4, 1.5, 1000))
+    found = fastcmb.evaluate(X, y, ["scorecard"], sample_weight=amounts, holdout=False)
+    in_cents = ScorecardClassifier().fit(X, y, amounts + 0.01).table_.score(X)
+    assert not found.beats_chance and found.table.score(X) == pytest.approx(in_cents, abs=0.005)
+
+
+def test_copies_drawn_at_random_show_on_coarse_features(random):
+    X, y = random.integers(0, 4, (3000, 5)), random.random(3000) < 0.12
+    rows = np.append(np.flatnonzero(~y), random.choice(np.flatnonzero(y), 2640))
+    found = fastcmb.evaluate(X[rows], y[rows], ["scorecard"], holdout=False)
+    assert "Copies share a fold" in str(found) and not found.beats_chance
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_weights_read_as_counts_are_announced(parts, random):
+    X, y = customers(random, 30_000, -1, 4, coarse=True)
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=y, part=np.arange(len(y)) % parts)
+    rows = rows.value_counts().reset_index().drop(columns="part")
+    found = fastcmb.evaluate(rows, "y", ["scorecard"], sample_weight="count", holdout=False)
+    assert "read as counts" in str(found) and found.results["scorecard"].metrics["auc"] > 0.72
+
+
+def test_a_plan_that_breaks_its_budget_is_not_advised(random):
+    X = random.standard_normal((6000, 2)) + np.linspace(0, 4, 6000)[:, None]
+    y = X[:, 0] + random.logistic(size=6000) > 3
+    line = fastcmb.evaluate(X, y, ["scorecard"], time=True, rule=Rule(budget=300)).verdict()[2]
+    assert line.startswith("Its thresholds called") and "--top" in line
+    with pytest.raises(ValueError, match="as a share"):
+        fastcmb.evaluate(X, y, sample_weight=np.full(6000, 1 / 6000), rule=Rule(budget=300))
+
+
+def test_copies_show_among_very_few_patterns(random):
+    X, y = random.integers(0, 5, (5000, 2)), random.random(5000) < 0.03
+    rows = np.append(np.flatnonzero(~y), np.flatnonzero(y).repeat(32))
+    assert not fastcmb.evaluate(X[rows], y[rows], ["scorecard"], holdout=False).beats_chance
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_look_alikes_keep_their_place_in_time(by_row, random):
+    X, y = customers(random, 6000, -2, 8, coarse=True)
+    rows = np.arange(6000).repeat(np.where(y, 5, 1))
+    time = True if by_row else rows + 0.5
+    scores = fastcmb.cross_validate(ScorecardClassifier(), X[rows], y[rows], time=time).scores
+    assert np.isnan(scores[: len(rows) // 7]).all() and not np.isnan(scores[len(rows) // 5 :]).any()
+
+
 def test_honest_rows_with_few_patterns_keep_their_folds(random):
     X, y = customers(random, 8000, -1, 6, coarse=True)
     ours, given = (
@@ -119,9 +168,8 @@ def test_a_threshold_from_an_extract_suits_the_population(how, rule, random, tmp
         if rule.budget
         else abs(table.threshold - 1 / 6) < 0.03
     )
-    assert fastcmb.evaluate_file(
-        tmp_path / "in.csv", "y", ["scorecard"], rule=rule, **given
-    ).plan.calls
+    found = fastcmb.evaluate_file(tmp_path / "in.csv", "y", ["scorecard"], rule=rule, **given)
+    assert found.plan.threshold == pytest.approx(table.threshold, abs=0.04)
 
 
 @pytest.mark.parametrize("split", [{"time": "day"}, {"time": True}, {"groups": "who"}])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -35,6 +36,13 @@ def test_a_rescaled_or_zeroed_feature_keeps_yesterdays_list(
     with pytest.raises(BrokenFeedError, match=f"'{name}' is .*{message}"):
         score(scorecard, later[:900].assign(**{name: later[name] * factor}))
     assert pq.read_metadata(tmp_path / "out.parquet").num_rows == len(later)
+
+
+def test_an_amount_that_was_sometimes_zero_may_not_be_all_zero(later, score):
+    rows = later.assign(income=later.income * (np.arange(len(later)) % 12 > 0))
+    table = ScorecardClassifier().fit(rows, "y").table_
+    with pytest.raises(BrokenFeedError, match="'income' is 100% zero"):
+        score(table, rows.assign(income=0))
 
 
 def test_an_empty_day_must_be_allowed(scorecard, later, score):
@@ -78,4 +86,6 @@ def test_a_job_must_be_told_its_day(score):
     table = ScorecardClassifier(as_of="2024-07-01").fit(rows, "y").table_
     with pytest.raises(ValueError, match="--as-of"):
         score(table, rows)
-    assert not score(table, contacts("2024-12-15"), as_of="2024-12-15", reasons=1, top=5).late
+    later = contacts("2024-12-15")
+    later.loc[::4, "last_contact"] = pd.Timestamp("2024-12-15")  # no day ago is not a filled zero
+    assert score(table, later, as_of="2024-12-15").rows == len(later)

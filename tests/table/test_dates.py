@@ -125,6 +125,26 @@ def test_calendar_dates_past_the_training_range_are_neutral(open_ended):
         table.as_of(DECEMBER)
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("odd", ["2199-12-31", "2026-06-01"])
+def test_one_odd_date_does_not_widen_the_range(model, odd):
+    rows = contacts(JULY).drop(columns="day")
+    last = rows.last_contact.max()
+    rows.loc[7, "last_contact"] = pd.Timestamp(odd)
+    assert model().fit(rows, "y").table_.features[0].latest == last.timestamp() * 1e6
+    with pytest.raises(ValueError, match="later than the fit's day"):
+        model(as_of=JULY).fit(rows, "y").predict(contacts(DECEMBER))
+
+
+def test_a_method_without_a_table_is_told_its_day():
+    rows, later = contacts(JULY, 2000).drop(columns="day"), contacts(DECEMBER, 2000)
+    model = fastcmb.BootstrapStackingClassifier(as_of=JULY).fit(rows, "y")
+    with pytest.raises(ValueError, match="later than the fit's day"):
+        model.predict(later)
+    scores = model.set_params(as_of=DECEMBER).predict_proba(later)[:, 1]
+    assert scores.mean() == pytest.approx(later.y.mean(), abs=0.04)
+
+
 def test_a_vote_abstains_on_such_a_date():
     table = CMBClassifier().fit(contacts(JULY), "y").table_
     late, missing = table.score({"last_contact": [DECEMBER, None], "spend": [1, 1]})

@@ -80,7 +80,7 @@ class ScorecardClassifier(TableClassifier):
         if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
             raise ValueError(f"max_pairs must be a whole number from 0, not {self.max_pairs!r}")
         options = self._options(names)
-        batches = [own.weighed() for own in batches_of(source, names, y, sample_weight, counts)]
+        batches = [own.with_weight() for own in batches_of(source, names, y, sample_weight, counts)]
         summary = by_class(survey(batches, options, self.n_jobs))
         self._refuse_strays(summary)
         positive = self._positive_of(summary)
@@ -109,7 +109,6 @@ class ScorecardClassifier(TableClassifier):
             findings.left_out[name] = (
                 "adds nothing to the others" if is_redundant else "no effect found"
             )
-        findings.columns = list(map(rows.with_latest, findings.columns))
         self._set_table(
             summary, findings, features, terms, base.round(3), y, reweighting, directions
         )

@@ -89,12 +89,13 @@ def read(rows: Rows) -> Reading:
     if weights is not None and rows.counts is not None:
         return Reading(units.effective(weights, rows.counts))
     is_whole = weights is not None and bool((weights == np.rint(weights)).all())
-    are_counts = is_whole and units.outcomes_differ(units.worth)
+    are_counts = weights is not None and is_whole and units.are_aggregated(weights)
     if are_counts and not has_repeats:  # a row for each pattern and outcome
         return Reading(units.worth, has_counts=True)
     separate = units.sizes if weights is None or not has_repeats else units.effective(weights)
     originals = units.fewest_customers()
     fewest = np.maximum(separate * originals / units.sizes, 1)
+    is_whole &= are_counts or not has_repeats
     most = units.worth if is_whole else separate
     if _is_most(rows, fewest, most, are_counts):
         return Reading(most, has_counts=is_whole)
@@ -110,7 +111,8 @@ def _is_most(rows: Rows, fewest: np.ndarray, most: np.ndarray, is_likelier: bool
         return is_likelier
     axes = rows.axes(units.rows, fewest, {})
     if units.n_patterns < _FEWEST_PATTERNS:
-        return is_likelier or bool(most.sum() * _chance_of_a_match(axes) >= 1)
+        must_repeat = bool(most.sum() * _chance_of_a_match(axes) >= 1)
+        return is_likelier or (must_repeat and not units.are_multiples())
     data = Binned(axes, rows.bins(axes), rows.labels, rows.hashes)
     if _follows_a_rule(units, most, data.take(units.rows)):
         return True

@@ -8,9 +8,7 @@ import numpy as np
 
 from fastcmb.columns import labels
 from fastcmb.columns.binner import Binner
-from fastcmb.columns.days import OPEN_ENDED
 from fastcmb.columns.features import Feature
-from fastcmb.columns.spec import TIMESTAMP
 from fastcmb.kernels import threads
 from fastcmb.kernels.lanes import LANES
 from fastcmb.learners.scorecard.axes import Axis, category_axis, number_axis
@@ -59,14 +57,6 @@ class Rows:
 
     def _select(self, positions: Sequence[int]) -> list[Any]:
         return [frame.select(positions) for frame in self._frames]
-
-    def with_latest(self, column: Observed) -> Observed:
-        """Give a column of dates, some of which stand for "no end", the last of the others."""
-        if column.spec.unit != TIMESTAMP or column.moments["high"].max() < OPEN_ENDED:
-            return column
-        j = [own.spec for own in self.columns].index(column.spec)
-        (dates,) = Binner([Feature.finest(column.spec)]).values(self._select([j]), self.n_jobs)
-        return column._replace(latest=float(dates.max(where=dates < OPEN_ENDED, initial=-np.inf)))
 
     def axes(
         self, rows: np.ndarray | None, counts: np.ndarray | None, directions: Mapping[str, int]
