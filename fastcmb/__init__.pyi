@@ -11,6 +11,7 @@ from .jobs.evaluating import evaluate_file as evaluate_file
 from .jobs.fitting import fit_file as fit_file
 from .jobs.scoring import BrokenFeedError as BrokenFeedError
 from .jobs.scoring import score_file as score_file
+from .learners.boosted.classifier import BoostedTableClassifier as BoostedTableClassifier
 from .learners.cmb.classifier import CMBClassifier as CMBClassifier
 from .learners.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
 from .methods.powell import PowellVotingClassifier as PowellVotingClassifier

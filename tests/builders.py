@@ -69,6 +69,30 @@ def random_case(seed, rows, cuts=5, words=5, classes=2, link="logistic"):
     return table_of(features, [(0, 1), (2, 0)][: seed % 3], classes, link, seed), pa.table(data)
 
 
+def deep_case(seed, rows, cuts=70, words=40, classes=2, n_terms=12, unit=2.0**-8):
+    """Return `random_case` with small terms, whose points are multiples of a unit, and crosses."""
+    table, data = random_case(seed, rows, cuts, words, classes)
+    random = np.random.default_rng(seed)
+    outputs = len(table.base)
+
+    def groups(j, size):
+        own = random.integers(0, size, table.features[j].n_bins)
+        own = np.roll(np.sort(own), random.integers(-1, 1)) if random.random() < 0.7 else own
+        return np.append(own[:-1], size - 1) if random.random() < 0.5 else own
+
+    terms = []
+    for _ in range(n_terms):
+        key = tuple(random.permutation(4)[: random.integers(2, 5)].tolist())
+        shape = random.permutation([2, 2, 4, 4])[: len(key)]
+        points = random.integers(-127, 128, (*shape, outputs)) * unit
+        terms.append(Term(key, points, tuple(map(groups, key, shape))))
+    for key in ((1, 0), (3, 1, 0)):
+        own = tuple(np.arange(table.features[j].n_bins) // 2 for j in key)
+        listed = np.argwhere(random.random([group[-1] + 1 for group in own]) < 0.6).T
+        terms.append(Term(key, random.normal(size=(listed.shape[1] + 1, outputs)), own, listed))
+    return table.replace(terms=(*table.terms, *terms)), data
+
+
 def python(code, cwd=ROOT, **environment):
     """Run code in a new interpreter, and return what it printed."""
     done = subprocess.run(

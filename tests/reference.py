@@ -1,5 +1,6 @@
 """Plain, slow versions of the method and of scoring, to test the kernels against."""
 
+import itertools
 import math
 import unicodedata
 from collections import Counter
@@ -28,17 +29,34 @@ def bin_of(feature, value):
     return feature.missing_bin + 1
 
 
+def points_of(term, bins):
+    at = [group[bins[j]] for j, group in zip(term.features, term.groups, strict=True)]
+    if term.combinations is None:
+        return term.points[tuple(at)]
+    listed = term.combinations.T.tolist()
+    return term.points[listed.index(at) if at in listed else -1]
+
+
+def shapley(points, weights, cell):
+    """Average, over every order of the axes, what learning each adds to the weighted mean."""
+
+    def mean(known):
+        at = tuple(cell[axis] if axis in known else slice(None) for axis in range(len(cell)))
+        return np.average(points[at], weights=weights[at])
+
+    orders = list(itertools.permutations(range(len(cell))))
+    shares = np.zeros(len(cell))
+    for order in orders:
+        for i, axis in enumerate(order):
+            shares[axis] += mean(order[: i + 1]) - mean(order[:i])
+    return shares / len(orders)
+
+
 def raw_scores(table, rows):
     out = []
     for row in rows:
         bins = [bin_of(feature, row[feature.name]) for feature in table.features]
-        cells = [
-            term.points[
-                tuple(group[bins[j]] for j, group in zip(term.features, term.groups, strict=True))
-            ]
-            for term in table.terms
-        ]
-        out.append(sum(cells, table.base))
+        out.append(sum((points_of(term, bins) for term in table.terms), table.base))
     out = np.reshape(out, (len(rows), len(table.base)))
     return out[:, 0] if len(table.base) == 1 else out
 

@@ -147,7 +147,10 @@ def parser() -> argparse.ArgumentParser:
     _learning(fit)
     _option(fit, "-o --output FILE", "the model file to write", required=True)
     fit.add_argument(
-        "--model", choices=["scorecard", "cmb"], default="scorecard", help="default: %(default)s"
+        "--model",
+        choices=["scorecard", "boosted", "cmb"],
+        default="scorecard",
+        help="default: %(default)s",
     )
     _option(fit, "--threshold SCORE", "store this threshold", type=float)
     fit.add_argument("--device", choices=_DEVICES, help="where to fit cmb; default: cpu")
@@ -168,7 +171,7 @@ def parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "compare models, and say how many people to call", data=True)
     group = _learning(evaluate)
-    about = "cmb, scorecard (default: both), tsne-svm, powell, stacking, xmcnn, or one model file"
+    about = "cmb, scorecard (default: both), boosted, tsne-svm, powell, stacking, xmcnn, or a file"
     _many(evaluate, "--model NAME", about)
     _option(evaluate, "--report FILE", "write an HTML report")
     _switch(evaluate, "--json", _JSON)

@@ -6,10 +6,11 @@ from argparse import Namespace
 
 from fastcmb.atomic import replacing
 from fastcmb.cli.settings import read_options
-from fastcmb.cli.terminal import ProgressLine, say
+from fastcmb.cli.terminal import say
 from fastcmb.columns.options import FeatureOptions
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.loading import TrainingFile
+from fastcmb.progress import ProgressLine
 from fastcmb.scaling.profile import profile_scaling
 from fastcmb.statistics.plain import plain_types
 

@@ -5,10 +5,11 @@ import os
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, row_roles, rule_of
-from fastcmb.cli.terminal import ProgressLine, say
+from fastcmb.cli.terminal import say
 from fastcmb.evaluation.models import MODELS
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.evaluating import evaluate_file
+from fastcmb.progress import ProgressLine
 from fastcmb.table.vote_table import load
 
 

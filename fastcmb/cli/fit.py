@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import model_settings, read_options, row_roles, rule_of
-from fastcmb.cli.terminal import ProgressLine, say, say_reader_notes
+from fastcmb.cli.terminal import say, say_reader_notes
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.files.paths import refuse_overwrite
 from fastcmb.jobs.fitting import fit_file
+from fastcmb.progress import ProgressLine
 from fastcmb.statistics.inference import doubt_about
 
 

@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from fastcmb.cli.settings import read_options
-from fastcmb.cli.terminal import ProgressLine, say, say_reader_notes
+from fastcmb.cli.terminal import say, say_reader_notes
 from fastcmb.columns.spelling import spell
 from fastcmb.jobs.scoring import score_file
+from fastcmb.progress import ProgressLine
 
 
 def run(arguments: Namespace) -> None:

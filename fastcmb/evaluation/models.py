@@ -7,6 +7,7 @@ from typing import Any
 MODELS = {
     "cmb": ("learners.cmb.classifier", "CMBClassifier"),
     "scorecard": ("learners.scorecard.classifier", "ScorecardClassifier"),
+    "boosted": ("learners.boosted.classifier", "BoostedTableClassifier"),
     "tsne-svm": ("methods.tsne_svm", "TSNESVMClassifier"),
     "powell": ("methods.powell", "PowellVotingClassifier"),
     "stacking": ("methods.stacking", "BootstrapStackingClassifier"),

@@ -40,6 +40,8 @@ class Refit:
         model = with_threads(self.model, self.threads)
         if can(model, "writes_table"):
             model.positive = self.judge.classes[self.judge.positive]
+            if hasattr(model, "verbose"):  # the folds report their own progress
+                model.verbose = False
         return model
 
     def fit(self, index: int) -> Any:

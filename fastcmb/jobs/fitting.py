@@ -92,7 +92,7 @@ def fit_file(
     ----------
     data : path
     target : str
-    model : {"scorecard", "cmb"}
+    model : {"scorecard", "boosted", "cmb"}
     ignore : list of str
     weight, counts : str, optional
         The columns of sample weights, and of the customers that aggregated rows stand for.
@@ -107,7 +107,7 @@ def fit_file(
         Arguments of the model, such as ``positive`` or ``missing_values``.
     """
     if model not in MODELS or not can(model_named(model), "writes_table"):
-        raise ValueError(f"only scorecard and cmb write a table, not {model!r}")
+        raise ValueError(f"only scorecard, boosted and cmb write a table, not {model!r}")
     known = model_named(model).get_params()
     if unknown := [key for key in settings if key not in known and settings[key] is not None]:
         raise ValueError(f"the {model} model takes no {quote(unknown)}")

@@ -20,8 +20,11 @@ FEATURE = layout("depth tree sentinels n_sentinels missing")
 AXIS = layout("feature n_bins reads slot map stride")
 
 #: A term. The offsets of its axes add up to a cell, whose output ``k`` is
-#: ``values[(start + cell) * outputs + k]``. One that ``has_few_cuts`` needs no bins.
-TERM = layout("first_axis n_axes start n_cells has_few_cuts")
+#: ``values[(start + cell) * outputs + k]``. One that ``has_few_cuts`` needs no bins. If ``shift``
+#: is not 0, the offsets add up to a key instead, for `cell_of` to find in ``maps`` at ``keys``.
+TERM = layout("first_axis n_axes start n_cells has_few_cuts keys shift")
+
+_SCATTER = 0x9E3779B1
 
 
 #: The finite values of one column in one group. ``first`` and ``second`` are the weighted sums
@@ -42,6 +45,26 @@ def binning_rule(where: Any, cut_at: Any) -> Callable[..., Any]:
         return where(x == x, node, missing)
 
     return bin_of
+
+
+def cell_of(maps: Any, start: int, shift: int, key: int) -> int:
+    """Find a key's cell in the `hash_table` that is in ``maps`` from ``start`` on."""
+    at = start + 2 * ((key * _SCATTER & 0xFFFFFFFF) >> shift)
+    while maps[at] != key and maps[at] >= 0:
+        at += 2
+    return maps[at + 1]
+
+
+def hash_table(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return pairs of a key and its position, and their shift. Other keys get one position more."""
+    bits = (2 * len(keys) + 1).bit_length()
+    homes = (keys * _SCATTER & 0xFFFFFFFF) >> 32 - bits
+    order = np.argsort(homes, kind="stable")
+    ranks = np.arange(len(keys))
+    places = np.maximum.accumulate(homes[order] - ranks) + ranks  # each in the next free pair
+    pairs = np.full((max(1 << bits, places.max(initial=0) + 1) + 1, 2), (-1, len(keys)))
+    pairs[places] = np.column_stack([keys[order], order])
+    return pairs.ravel(), 32 - bits
 
 
 def widened(low: float, high: float, new_low: float, new_high: float) -> tuple[float, float, bool]:

@@ -21,7 +21,8 @@ _WORDS = VectorType(int64)
 _SUFFIXES = {8: "qi", 32: "d", 64: "q"}
 
 
-def _has(site: Site, feature: str) -> bool:
+def cpu_has(site: Site, feature: str) -> bool:
+    """Say whether the CPU that is compiled for has a feature."""
     return f"+{feature}" in site.context.codegen().magic_tuple()[2].split(",")
 
 
@@ -33,15 +34,15 @@ def _gather(builder: Any, entry_at: Callable[[Any], Any], indices: Any, kind: An
     return value
 
 
-def _permute(builder: Any, table: Any, indices: Any, size: int) -> Any:
+def permute(builder: Any, table: Any, indices: Any, size: int) -> Any:
     """Look up a register of indices. AVX-512's permute spans two registers, and AVX2's one."""
     kind = indices.type
     is_wide = kind.count * kind.element.width == 512
     if size > kind.count * (1 + is_wide):
         half = size // 2
         is_upper = builder.icmp_unsigned("!=", builder.and_(indices, kind(half)), kind(None))
-        upper = _permute(builder, builder.gep(table, [_INT32(half)]), indices, half)
-        return builder.select(is_upper, upper, _permute(builder, table, indices, half))
+        upper = permute(builder, builder.gep(table, [_INT32(half)]), indices, half)
+        return builder.select(is_upper, upper, permute(builder, table, indices, half))
     operands = [read(builder, table, kind), indices]
     name = "llvm.x86.avx2.permd"
     if is_wide:
@@ -51,25 +52,29 @@ def _permute(builder: Any, table: Any, indices: Any, size: int) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
 
+def in_parts(builder: Any, vector: Any, step: int, emit: Callable[[Any], Any]) -> Any:
+    """Emit an operation for each ``step`` lanes of a vector, and join the results."""
+    starts = range(0, vector.type.count, step)
+    found = [emit(shuffle(builder, vector, vector, range(i, i + step))) for i in starts]
+    while len(found) > 1:
+        pairs = zip(found[::2], found[1::2], strict=True)
+        found = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
+    return found[0]
+
+
 def _in_registers(site: Site, table: Any, indices: Any, size: int) -> Any:
     """Look up indices that are as wide as the table's entries."""
     builder = site.builder
     kind = indices.type
     step = 512 // kind.element.width
-    if not _has(site, "avx512f"):
+    if not cpu_has(site, "avx512f"):
         step = 8
         table = builder.bitcast(table, _INT32.as_pointer())
         if kind.element.width == 64:  # entry i is the halves 2 * i and 2 * i + 1
             both = builder.add(builder.mul(indices, kind(2 + (2 << 32))), kind(1 << 32))
             indices = builder.bitcast(both, ir.VectorType(_INT32, 2 * LANES))
             size = 2 * size
-    starts = range(0, indices.type.count, step)
-    parts = (shuffle(builder, indices, indices, range(i, i + step)) for i in starts)
-    found = [_permute(builder, table, part, size) for part in parts]
-    while len(found) > 1:
-        pairs = zip(found[::2], found[1::2], strict=True)
-        found = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
-    return found[0]
+    return in_parts(builder, indices, step, lambda part: permute(builder, table, part, size))
 
 
 @primitive(lambda table, indices, _: VectorType(table.dtype)(table, indices, int64))
@@ -81,8 +86,8 @@ def lookup(site: Site, table: Any, indices: Any, size: Any) -> Any:
     builder = site.builder
     bits = site.signature.return_type.dtype.bitwidth
     limits = [16, 32, SMALL_TABLE]
-    if not _has(site, "avx512f"):
-        limits = [256 // bits, 512 // bits] if _has(site, "avx2") else []
+    if not cpu_has(site, "avx512f"):
+        limits = [256 // bits, 512 // bits] if cpu_has(site, "avx2") else []
     out = cgutils.alloca_once(builder, site.result)
     done = builder.append_basic_block()
     as_wide = VectorType(getattr(types, f"int{bits}"))
@@ -108,7 +113,7 @@ def gather(site: Site, addresses: Any) -> Any:
 @primitive(types.boolean())
 def has_windows(site: Site) -> Any:
     """Say whether the CPU permutes bytes, and so has `words_in`."""
-    return site.result(_has(site, "avx512vbmi"))
+    return site.result(cpu_has(site, "avx512vbmi"))
 
 
 @primitive(_WORDS(int64, int64))
@@ -121,7 +126,7 @@ def windows_of(site: Site, first: Any, second: Any) -> Any:
 @primitive(_WORDS(int64, int64, _WORDS, _WORDS))
 def words_in(site: Site, first: Any, second: Any, offsets: Any, lengths: Any) -> Any:
     """Pick each lane's word at an offset in its `WINDOW`, zeroing the bytes past its length."""
-    if not _has(site, "avx512vbmi"):
+    if not cpu_has(site, "avx512vbmi"):
         return offsets
     builder = site.builder
     kind = ir.VectorType(_INT8, 64)
@@ -132,6 +137,6 @@ def words_in(site: Site, first: Any, second: Any, offsets: Any, lengths: Any) ->
         lowest = [64 * half + at // 8 * 8 for at in range(64)]
         starts, room = (shuffle(builder, own, own, lowest) for own in as_bytes)
         table = builder.inttoptr(window, _BYTES)
-        found = _permute(builder, table, builder.add(starts, steps), WINDOW)
+        found = permute(builder, table, builder.add(starts, steps), WINDOW)
         halves.append(builder.select(builder.icmp_signed("<", steps, room), found, kind(None)))
     return builder.bitcast(shuffle(builder, halves[0], halves[1], range(8 * LANES)), site.result)

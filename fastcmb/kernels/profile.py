@@ -6,6 +6,13 @@ from fastcmb.kernels.jit import kernel
 
 
 @kernel
+def add_entries(table: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """Add each row's entry of a table to ``out``."""
+    for i in range(len(places)):
+        out[i] += table[places[i]]
+
+
+@kernel
 def add_rows(
     cells: np.ndarray,
     classes: np.ndarray,

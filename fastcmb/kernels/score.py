@@ -140,6 +140,8 @@ def score_rows(
             run_step(table.add_points, cursor, table, t, read_cells(cursor, table, t))
             if len(gaps):
                 _count_gaps(cursor, table, term, gaps)
+        if table.planes:
+            run_step(table.add_planes, cursor, table.planes, sums, 0)
         first = (first_row + cursor.done) * table.outputs
         is_strided = len(out) > 1 and out.strides[0] != 8
         if is_strided or first + cursor.count * table.outputs > len(out):

@@ -143,7 +143,7 @@ def _with_stand_in(term: Term, j: int, feature: Feature, category: int) -> Term:
     groups = [group.copy() for group in term.groups]
     own = groups[term.features.index(j)]
     own[feature.missing_bin] = own[feature.bins_by_code[category]]
-    return Term(term.features, term.points, tuple(groups))
+    return dataclasses.replace(term, groups=tuple(groups))
 
 
 class TableClassifier(ClassifierMixin, TableInput):

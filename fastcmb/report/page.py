@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 
 from fastcmb.atomic import replacing
@@ -93,14 +92,7 @@ def _features(table: VoteTable) -> list[str]:
     """Plot the features whose points vary most, and list the whole table."""
     if table.profile is None:
         return []
-    sway = {feature.name: 0.0 for feature in table.features}
-    for term, counts in zip(table.terms, table.profile.terms, strict=True):
-        shares = counts.sum(-1) / counts.sum()
-        points = term.points[..., table.output_of()]
-        deviation = float((shares * np.abs(points - (shares * points).sum())).sum())
-        for j in term.features:
-            sway[table.features[j].name] += deviation / len(term.features)
-    names = sorted(sway, key=sway.__getitem__, reverse=True)[:_MOST_PLOTTED]
+    names = table.importances()["feature"][:_MOST_PLOTTED].to_pylist()
     images = []
     for name in names:
         about = f"Distribution, response rate and points of {name}"
@@ -108,7 +100,7 @@ def _features(table: VoteTable) -> list[str]:
     return [
         "<h2>Features</h2>",
         _aside(
-            f"The {table.learner} table: the {len(names)} of its {len(sway)} features "
+            f"The {table.learner} table: the {len(names)} of its {len(table.features)} features "
             "that move scores most. Points of pair terms are in the full table."
         ),
         f"<div class=plots>{''.join(images)}</div>",

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastcmb.columns.features import Feature
+from fastcmb.kernels.layout import GRID
 from fastcmb.kernels.link import scores_of
-from fastcmb.kernels.profile import add_rows
+from fastcmb.kernels.profile import add_entries, add_rows
 from fastcmb.statistics.inference import Observed
 from fastcmb.statistics.summary import Summary
 from fastcmb.table.magnitudes import ROWS, magnitudes_of
 from fastcmb.table.parts import Profile, Term, frozen, in_steps
+from fastcmb.table.shares import divide
 
 _SCORE_BINS = 10
 
@@ -29,6 +31,38 @@ def _bins(feature: Feature, sampled: np.ndarray) -> np.ndarray:
     bins = _below(feature.cuts, sampled)
     bins[np.isnan(sampled)] = feature.missing_bin
     return bins
+
+
+def _cells(term: Term, bins: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the cell of each row, given every feature's bins."""
+    cells = np.zeros(len(bins[0]), np.uint32)
+    for j, offsets in term.offsets:
+        add_entries(offsets, bins[j], cells)
+    if (keys := term.keys) is not None:
+        found = keys.searchsorted(cells)
+        cells[:] = np.where(np.append(keys, -1)[found] == cells, found, len(keys))
+    return cells
+
+
+def _importances(
+    terms: Sequence[Term],
+    masses: Sequence[np.ndarray],
+    bins: Sequence[np.ndarray],
+    weights: np.ndarray,
+) -> np.ndarray | None:
+    """Measure the mean size of each feature's points, where its terms may cancel in a row."""
+    if all(len(term.features) == 1 for term in terms):
+        return None
+    sizes = np.zeros((len(bins), terms[0].points.shape[-1]))
+    for k in range(sizes.shape[1]):
+        points = np.zeros((len(bins), len(weights)), np.int64)
+        for term, shares in zip(terms, divide(terms, masses, k)[1], strict=True):
+            if shares.any():
+                cells = _cells(term, bins)
+                for j, own in zip(term.features, shares.T.copy(), strict=True):
+                    add_entries(own, cells, points[j])
+        sizes[:, k] = [(np.abs(own) * weights).sum() for own in points]
+    return frozen(sizes * GRID / (weights.sum() or 1))
 
 
 def _evenly_by_weight(weights: np.ndarray) -> np.ndarray | slice:
@@ -71,9 +105,10 @@ def profile_of(
             by_term.append(weigh(bins[first], len(term.points), term.points))
             by_feature[first] = by_term[-1]
         else:
-            cells = np.add.reduce([own.take(bins[j]) for j, own in term.offsets], 0, np.uint32)
-            found = weigh(cells, term.points[..., 0].size, term.points)
-            by_term.append(found.reshape(*term.points.shape[:-1], -1))
+            cells = _cells(term, bins)
+            by_term.append(
+                weigh(cells, term.n_cells, term.points).reshape(*term.points.shape[:-1], -1)
+            )
     scores = scores_of(sums, link == "logistic")[:, positive if len(base) > 1 else 0]
     ranks = np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
@@ -93,4 +128,5 @@ def profile_of(
         scores=weigh(_below(cuts, scores), len(cuts) + 1),
         novelty=tuple(float(own[own < one_row].sum() / mass) if len(own) else 0.0 for own in sizes),
         magnitudes=frozen(magnitudes_of(np.array(numbers))),
+        importances=_importances(terms, by_term, bins, weights),
     )

@@ -56,6 +56,23 @@ class Dialect:
             raise ValueError(f"{self.name} cannot name the column {name!r}")
         return self.mark + name.replace(self.mark, 2 * self.mark) + self.mark
 
+    def naming(self, name: str, integers: Sequence[str], body: str) -> str:
+        """Work some integers out once, for a body that refers to them as `named`."""
+        listed = ", ".join(integers)
+        if self.name == "duckdb":
+            return f"list_transform([[{listed}]], lambda {name}: {body})[1]"
+        if self.name == "spark":
+            return f"transform(array(array({listed})), {name} -> {body})[0]"
+        listed = ", ".join(f"{own} AS {self.named(name, i)}" for i, own in enumerate(integers))
+        # The offset stops the planner from copying each one to where it is used.
+        return f"(SELECT {body} FROM (SELECT {listed} LIMIT 1 OFFSET 0) AS {name})"
+
+    def named(self, name: str, index: int) -> str:
+        """Refer to one of the integers of `naming`."""
+        if self.name in ("duckdb", "spark"):
+            return f"{name}[{index + (self.name == 'duckdb')}]"
+        return f"{name}_{index}"
+
     def literal(self, word: str) -> str:
         """Quote a text."""
         if "\0" in word:

@@ -8,6 +8,7 @@ from fastcmb.kernels import score
 from fastcmb.kernels.link import link_step
 from fastcmb.kernels.memory import address_of
 from fastcmb.table.layout import Layout
+from fastcmb.table.planes import Planes
 
 _NO_GAPS = np.zeros((0, 2), np.int64)
 
@@ -21,14 +22,18 @@ class Engine:
         self.layout = layout
         has_few_cuts = layout.terms["has_few_cuts"]
         add_points = score.add_one_output if self.outputs == 1 else score.add_many_outputs
+        room = layout.n_slots + 2 * score.sums_width(self.outputs)
+        targets = [range(self.outputs)] * (len(layout.terms) - layout.n_large)
+        self._planes = Planes(layout, targets, self.outputs, room)
         self._record = layout.record(
             binner,
             add_points=0 if has_few_cuts.all() else add_points.address,
             add_few_cuts=score.add_few_cuts.address if has_few_cuts.any() else 0,
+            **self._planes.fields,
         )
         self._address = address_of(self._record)
-        self._n_slots = layout.n_slots + 2 * score.sums_width(self.outputs)
-        self._width = (len(layout.axes) + len(layout.terms)) // 2 * self.outputs + layout.n_slots
+        self._n_slots = self._planes.n_slots
+        self._width = layout.work * self.outputs + layout.n_slots
 
     def score(
         self, frame: Frame, out: np.ndarray, logistic: bool, n_jobs: int | None, gaps: bool = False

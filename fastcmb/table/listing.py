@@ -1,5 +1,6 @@
 """The whole table as a person reads it: bins, points, training share and response rate."""
 
+import collections
 import html
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
@@ -46,8 +47,9 @@ def term_lines(
 
 
 def grid(table: "VoteTable", most: int | None, only: Container[str] | None = None) -> Grid:
-    """Lay out the terms, or ``only`` some, naming up to ``most`` categories in a bin."""
-    every = np.concatenate([table.base, *(term.points.ravel() for term in table.terms)])
+    """Lay out the readable terms, or ``only`` some, naming up to ``most`` categories in a bin."""
+    listed = (term.points.ravel() for term in table.terms if not term.is_deep)
+    every = np.concatenate([table.base, *listed])
     digits = 3 if np.allclose(every, every.round(3), rtol=0, atol=1e-9) else 6
     positive = table.classes.index(table.positive)
     total = 1 if table.profile is None else table.profile.scores.sum()
@@ -61,7 +63,7 @@ def grid(table: "VoteTable", most: int | None, only: Container[str] | None = Non
     everyone = table.profile.scores.sum(0) if table.profile else None
     rows = [["base", "every row", *figures(table.base, everyone)]]
     for index, name in enumerate(term_names(table.features, table.terms)):
-        if only is not None and name not in only:
+        if table.terms[index].is_deep or (only is not None and name not in only):
             continue
         for line, (condition, points, weights) in enumerate(term_lines(table, index, most)):
             rows.append(["" if line else name, condition, *figures(points, weights)])
@@ -69,6 +71,22 @@ def grid(table: "VoteTable", most: int | None, only: Container[str] | None = Non
     if len(table.base) > 1:
         heads = [f"points: {spell(label)}" for label in table.classes]
     return Grid(["term", "bin", *heads, "share", "rate"], rows, left=2)
+
+
+def _deep_grids(table: "VoteTable") -> list[Grid]:
+    """Summarise the terms that are not listed, if there are any, by their features."""
+    uses = collections.Counter(
+        table.features[j].name for term in table.terms if term.is_deep for j in term.features
+    )
+    if not uses:
+        return []
+    sizes: dict[str, str] = dict.fromkeys(uses, "")
+    if table.profile:
+        sizes = {
+            own["feature"]: f"{own['importance']:.3f}" for own in table.importances().to_pylist()
+        }
+    rows = [[name, size, f"{uses[name]:,}"] for name, size in sizes.items()]
+    return [Grid(["feature", "importance", "deep terms"], rows)]
 
 
 def _notes(table: "VoteTable") -> list[str]:
@@ -80,6 +98,11 @@ def _notes(table: "VoteTable") -> list[str]:
         rule = "A class's probability is its exp(sum) over the total of all the classes'."
     positive = spell(table.positive)
     notes = [f"Positive class: {positive}. Add the base and one line of each term. {rule}"]
+    if count := sum(term.is_deep for term in table.terms):
+        notes.append(
+            f"The sum also takes {count:,} deep terms over several features, which are not listed. "
+            "A feature's importance is the mean size of its points in all terms."
+        )
     if table.threshold is not None:
         notes.append(f"The decision is {positive} above a score of {table.threshold:.6g}.")
     if table.day:
@@ -101,9 +124,11 @@ def _notes(table: "VoteTable") -> list[str]:
 
 def for_terminal(table: "VoteTable") -> str:
     """List the table for a terminal, with every category."""
-    return "\n".join([grid(table, None).text(), "", *map(printable, _notes(table))])
+    grids = (f"{own.text()}\n" for own in (grid(table, None), *_deep_grids(table)))
+    return "\n".join([*grids, *map(printable, _notes(table))])
 
 
 def for_notebook(table: "VoteTable") -> str:
     """List the table for a notebook."""
-    return grid(table, 12).html() + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))
+    grids = "".join(own.html() for own in (grid(table, 12), *_deep_grids(table)))
+    return grids + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))

@@ -106,7 +106,8 @@ def _encode(table: Any) -> dict[str, Any]:
     terms = []
     for term in table.terms:
         names = [table.features[j].name for j in term.features]
-        terms.append({"features": names, "groups": term.groups, "points": term.points})
+        listed = {} if term.combinations is None else {"combinations": term.combinations}
+        terms.append({"features": names, "groups": term.groups, **listed, "points": term.points})
     return {
         "learner": table.learner,
         "target": table.target,
@@ -163,6 +164,7 @@ def _decode_profile(fields: dict[str, Any]) -> Profile:
         scores=frozen(fields["scores"]),
         novelty=tuple(map(float, fields["novelty"])),
         magnitudes=None if figures is None else frozen(figures).reshape(-1, width),
+        importances=frozen(fields["importances"]) if "importances" in fields else None,
     )
 
 
@@ -172,7 +174,7 @@ def _decode(document: dict[str, Any]) -> dict[str, Any]:
     terms = []
     for term in document["terms"]:
         own = tuple(positions[name] for name in term["features"])
-        terms.append(Term(own, term["points"], tuple(term["groups"])))
+        terms.append(Term(own, term["points"], tuple(term["groups"]), term.get("combinations")))
     plain = ("learner", "target", "positive", "link", "threshold", "columns", "left_out")
     return {key: document[key] for key in plain} | {
         "classes": tuple(document["classes"]),

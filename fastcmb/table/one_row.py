@@ -1,7 +1,7 @@
-"""Score one record in plain Python, which beats building an Arrow batch for it."""
+"""Bin one record in plain Python, which beats building an Arrow batch for it, and score it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,65 @@ from fastcmb.columns.binner import Binner
 from fastcmb.columns.spelling import spell
 from fastcmb.kernels.layout import GRID
 from fastcmb.kernels.link import scores_of, sigmoid_of
+from fastcmb.kernels.memory import filled
+from fastcmb.kernels.one_row import USES, sum_row
 from fastcmb.table.layout import Layout
 
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32, np.int64, np.int32})
 _SPELLED = _NUMBERS - {np.float32} | {str, np.str_, type(None)}
+
+
+def _in_python(layout: Layout) -> Callable[[list[int]], Any]:
+    """Make the sum of terms over one feature or two, which is done before a kernel would start."""
+    points = layout.values[:, 0].tolist() if layout.values.shape[1] == 1 else layout.values
+    features = layout.axes["feature"].tolist()
+    singles = []
+    pairs = []
+    for a, n_axes, start in layout.terms[["first_axis", "n_axes", "start"]].tolist():
+        cells = (start + layout.offsets(a)).tolist()
+        if n_axes == 1:
+            singles.append((features[a], [points[cell] for cell in cells]))
+        else:
+            pairs.append((features[a], cells, features[a + 1], layout.offsets(a + 1).tolist()))
+
+    def total(bins: list[int]) -> Any:
+        found: Any = 0
+        for j, by_bin in singles:
+            found = found + by_bin[bins[j]]
+        for j, cells, k, offsets in pairs:
+            found = found + points[cells[bins[j]] + offsets[bins[k]]]
+        return found
+
+    return total
+
+
+def _in_a_kernel(layout: Layout, n_features: int) -> Callable[[list[int]], Any]:
+    """Make the sum of any terms. A bin's offsets in all its feature's terms lie together."""
+    order = np.argsort(layout.axes["feature"], kind="stable")
+    sizes = np.bincount(layout.axes["feature"], minlength=n_features)
+    blocks = [np.zeros(0)]
+    for axes in np.split(order, sizes.cumsum())[:-1]:
+        blocks.append(np.column_stack(list(map(layout.offsets, axes))).ravel())
+    starts = np.cumsum(list(map(len, blocks)))[:-1]
+    arrays = (
+        filled(USES, first=sizes.cumsum() - sizes, count=sizes, offsets=starts)[:n_features],
+        np.arange(len(layout.terms)).repeat(layout.terms["n_axes"])[order].astype(np.uint32),
+        np.concatenate(blocks).astype(np.uint32),
+        layout.terms,
+        layout.maps,
+        layout.values,
+    )
+    outputs = layout.values.shape[1]
+    blank = np.zeros(len(layout.terms) + n_features + outputs, np.int64)
+    where = slice(len(layout.terms), -outputs)
+
+    def total(bins: list[int]) -> Any:
+        work = blank.copy()
+        work[where] = bins
+        first = sum_row(*arrays, work)
+        return first if outputs == 1 else work[-outputs:]
+
+    return total
 
 
 class RowScorer:
@@ -22,7 +77,6 @@ class RowScorer:
     def __init__(self, binner: Binner, layout: Layout, logistic: bool) -> None:
         self._logistic = logistic
         self._is_single = layout.values.shape[1] == 1
-        self._points = layout.values[:, 0].tolist() if self._is_single else layout.values
         self._features = []
         self._has_day = binner.day is not None
         for feature in binner.features:
@@ -31,20 +85,9 @@ class RowScorer:
             words = spec.categories or ()
             bins = {word: feature.bins_by_code[spec.code_of(word)] for word in words}
             self._features.append((spec.name, feature.cuts, spec.sentinels, numbers, bins, feature))
-        axes = []
-        for j, n_bins, at, stride in layout.axes[["feature", "n_bins", "map", "stride"]].tolist():
-            offsets = np.arange(n_bins) * stride if at < 0 else layout.maps[at : at + n_bins]
-            axes.append((j, offsets.tolist()))
-        # The usual shapes get loops of their own.
-        self._terms: tuple[list[Any], ...] = [], [], []
-        for first, n_axes, start in layout.terms[["first_axis", "n_axes", "start"]].tolist():
-            own = axes[first : first + n_axes]
-            if n_axes == 1:
-                self._terms[0].append((own[0][0], [self._points[start + at] for at in own[0][1]]))
-            elif n_axes == 2:
-                self._terms[1].append((start, *own[0], *own[1]))
-            else:
-                self._terms[2].append((start, own))
+        is_deep = layout.n_large < len(layout.terms) or layout.terms["shift"].any()
+        is_deep |= not np.isin(layout.terms["n_axes"], (1, 2)).all()
+        self._sum = _in_a_kernel(layout, len(binner.features)) if is_deep else _in_python(layout)
 
     def score(self, record: Mapping[str, Any]) -> float | np.ndarray | None:
         """Return the score, or None if some value needs the rules for whole columns."""
@@ -68,15 +111,7 @@ class RowScorer:
                 bins.append(feature.bins_by_code[feature.spec.code_of(spell(value))])
             else:
                 return None
-        points = self._points
-        singles, pairs, deeper = self._terms
-        total: Any = 0
-        for j, by_bin in singles:
-            total = total + by_bin[bins[j]]
-        for start, j, offsets, k, more_offsets in pairs:
-            total = total + points[start + offsets[bins[j]] + more_offsets[bins[k]]]
-        for start, axes in deeper:
-            total = total + points[start + sum(offsets[bins[j]] for j, offsets in axes)]
+        total = self._sum(bins)
         if not self._logistic:
             return total * GRID
         return sigmoid_of(total) if self._is_single else scores_of(total[None], True)[0]

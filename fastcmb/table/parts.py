@@ -14,6 +14,9 @@ from fastcmb.kernels.layout import GRID
 from fastcmb.table.magnitudes import Magnitudes
 
 _MOST_CELLS = 1 << 26
+MOST_KEYS = 2**31 - 1
+#: Points that are multiples of so many steps have few bytes that differ, and add up quickly.
+COARSE_STEPS = 1 << 24
 _MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
 
 
@@ -32,6 +35,11 @@ def on_grid(points: Any) -> np.ndarray:
 def in_steps(points: np.ndarray) -> np.ndarray:
     """Count points in whole steps of the grid."""
     return np.rint(points / GRID).astype(np.int64)
+
+
+def is_coarse(steps: np.ndarray) -> bool:
+    """Say whether steps are all multiples of `COARSE_STEPS`."""
+    return not (steps & COARSE_STEPS - 1).any()
 
 
 def check_cells(cells: int) -> None:
@@ -56,11 +64,15 @@ class Term:
     groups : tuple of ndarray
         For each feature, the position along its axis of each of its bins. Bins share a position
         where the term does not tell them apart. By default each bin has its own.
+    combinations : ndarray or None
+        A *cross* has cells only for these ``features x cells`` positions, in rising order. Its
+        ``points`` have a row for each of those, and a last for all others.
     """
 
     features: tuple[int, ...]
     points: np.ndarray
     groups: tuple[np.ndarray, ...] = ()
+    combinations: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         points = on_grid(self.points)
@@ -69,21 +81,63 @@ class Term:
         object.__setattr__(self, "groups", tuple(frozen(group, np.intp) for group in groups))
         count = len(self.features)
         require(len(set(self.features)) == count > 0, "a term needs one or more different features")
-        has_axes = points.ndim - 1 == count == len(self.groups)
+        n_axes = count if self.combinations is None else 1
+        has_axes = points.ndim - 1 == n_axes and count == len(self.groups)
         require(has_axes, "a term needs an axis for each feature")
-        for group, size in zip(self.groups, points.shape, strict=False):
+        for group, size in zip(self.groups, self.shape, strict=True):
             is_inside = group.ndim == 1 and group.size and group.view(np.uintp).max() < size
             require(is_inside, "a term's bins do not match its points")
+        if self.combinations is not None:
+            listed = frozen(self.combinations, np.intp)
+            object.__setattr__(self, "combinations", listed)
+            require(math.prod(self.shape) <= MOST_KEYS, "a cross has too many possible cells")
+            is_whole = count > 1 and listed.shape == (count, len(points) - 1)
+            is_whole = is_whole and bool(((listed.T >= 0) & (self.shape > listed.T)).all())
+            is_whole = is_whole and bool(
+                (np.diff(np.ravel_multi_index(listed, self.shape)) > 0).all()
+            )
+            require(is_whole, "a cross does not match its combinations")
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The number of positions along each feature's axis."""
+        if self.combinations is None:
+            return self.points.shape[:-1]
+        return tuple(int(group.max(initial=0)) + 1 for group in self.groups)
+
+    @property
+    def n_cells(self) -> int:
+        """The number of cells."""
+        return math.prod(self.points.shape[:-1])
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether it is too long to read: a cross, or a term over more than two features."""
+        return len(self.features) > 2 or self.combinations is not None
+
+    @property
+    def keys(self) -> np.ndarray | None:
+        """For a cross, what the `offsets` add up to in each cell but the last."""
+        listed = self.combinations
+        return (
+            None if listed is None else np.asarray(np.ravel_multi_index(tuple(listed), self.shape))
+        )
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each cell's place on each axis, ``features x cells``; -1 for the last cell of a cross."""
+        if self.combinations is None:
+            return np.indices(self.shape).reshape(len(self.features), -1)
+        return np.pad(self.combinations, ((0, 0), (0, 1)), constant_values=-1)
 
     @functools.cached_property
     def offsets(self) -> list[tuple[int, np.ndarray]]:
-        """Each feature, and each of its bins' offset. A row's offsets add up to its cell."""
-        shape = self.points.shape[:-1]
+        """Each feature, and each of its bins' offset. A row's offsets add up to its cell or key."""
         axes = enumerate(zip(self.features, self.groups, strict=True))
-        return [(j, group * math.prod(shape[axis + 1 :])) for axis, (j, group) in axes]
+        return [(j, group * math.prod(self.shape[axis + 1 :])) for axis, (j, group) in axes]
 
     def by_bin(self, values: np.ndarray) -> np.ndarray:
-        """Repeat values held like ``points`` over the features' own bins."""
+        """Repeat values held like ``points`` over the features' own bins; not for a cross."""
         for axis, group in enumerate(self.groups):
             values = values.take(group, axis)
         return values
@@ -119,6 +173,8 @@ class Profile:
         of how often new rows will be unseen.
     magnitudes : ndarray or None
         A row of `Magnitudes` for each feature that has cuts. Format version 1 has none.
+    importances : ndarray or None
+        The mean size of each feature's points, by output, if some term has several features.
     """
 
     rows: int
@@ -129,6 +185,7 @@ class Profile:
     scores: np.ndarray
     novelty: tuple[float, ...]
     magnitudes: np.ndarray | None = None
+    importances: np.ndarray | None = None
 
     def check(self, features: Sequence[Feature], terms: Sequence[Term], n_classes: int) -> None:
         """Refuse a profile that is not of these features, terms and classes."""
@@ -140,4 +197,9 @@ class Profile:
         if self.magnitudes is not None:
             shape = sum(feature.cuts is not None for feature in features), len(Magnitudes._fields)
             require(self.magnitudes.shape == shape, "the profile does not match the numbers")
-        require(len(self.novelty) == len(features), "the profile does not match the features")
+        shape = len(features), 1 if n_classes == 2 else n_classes
+        is_whole = self.importances is None or self.importances.shape == shape
+        require(
+            is_whole and len(self.novelty) == len(features),
+            "the profile does not match the features",
+        )

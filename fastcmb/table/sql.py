@@ -4,8 +4,9 @@ It reads typed columns and plain text. Other text in place of a number or a date
 or, in SQLite, leaves the row without a score.
 """
 
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,13 @@ from fastcmb.table.parts import Term
 if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
+MOST_DEEP_CELLS = 100_000
+MOST_DEEP_FEATURES = 1500
+
+_BINS = "fastcmb_bins"
+_KEY = "fastcmb_key"
+_MOST_BRANCHES = 8  # for a bin; more are an array
+_MOST_KEYS = 32  # at each level of a search
 _EXACT_DIGITS = 15
 #: In PostgreSQL, only a cast to text takes both a Boolean and a fraction.
 _TRUTH_OR_FRACTION = (
@@ -190,14 +198,38 @@ def _case(sql: Dialect, feature: Feature, results: Sequence[str], day: Day | Non
     return f"CASE WHEN {is_null} THEN {results[feature.missing_bin]} {' '.join(branches)} END"
 
 
-def _term(sql: Dialect, table: "VoteTable", term: Term, points: np.ndarray) -> str:
-    def case(j: int, results: Iterable[str]) -> str:
-        return _case(sql, table.features[j], list(results), table.day)
+def _of_bin(sql: Dialect, name: str, results: Sequence[str]) -> str:
+    """Write ``results[bin]`` for a bin that has a name."""
+    ends = [i for i, (a, b) in enumerate(itertools.pairwise(results)) if a != b]
+    if len(ends) > _MOST_BRANCHES:
+        return sql.element.format(", ".join(results), name)
+    branches = " ".join(f"WHEN {name} <= {i} THEN {results[i]}" for i in ends)
+    return f"CASE {branches} ELSE {results[-1]} END" if ends else results[0]
 
+
+def _of_key(key: str, keys: Sequence[int], results: Sequence[str], rest: str) -> str:
+    """Write the search for a key among some in rising order."""
+    if len(keys) > _MOST_KEYS:
+        step = -(-len(keys) // _MOST_KEYS)
+        parts = (slice(i, i + step) for i in range(0, len(keys), step))
+        found = (f"{keys[at][-1]} THEN {_of_key(key, keys[at], results[at], rest)}" for at in parts)
+        return f"CASE {' '.join(f'WHEN {key} <= {own}' for own in found)} ELSE {rest} END"
+    branches = " ".join(f"WHEN {own} THEN {r}" for own, r in zip(keys, results, strict=True))
+    return f"CASE {key} {branches} ELSE {rest} END" if keys else rest
+
+
+def _term(
+    sql: Dialect, case: Callable[[int, list[str]], str], term: Term, points: np.ndarray
+) -> str:
+    """Write a term's points, with ``case(j, results)`` for a feature's ``results[bin]``."""
     if len(term.features) == 1:
-        return case(term.features[0], map(sql.number, term.by_bin(points)))
-    cell = " + ".join(case(j, map(str, own)) for j, own in term.offsets)
-    return sql.element.format(", ".join(map(sql.number, points.ravel())), cell)
+        return case(term.features[0], list(map(sql.number, term.by_bin(points))))
+    cell = " + ".join(case(j, list(map(str, own))) for j, own in term.offsets)
+    results = list(map(sql.number, points.ravel()))
+    if (keys := term.keys) is None:
+        return sql.element.format(", ".join(results), cell)
+    search = _of_key(sql.named(_KEY, 0), keys.tolist(), results[:-1], results[-1])
+    return sql.naming(_KEY, [cell], search)
 
 
 def _sum(parts: Sequence[str]) -> str:
@@ -210,9 +242,33 @@ def _sum(parts: Sequence[str]) -> str:
 def expression(table: "VoteTable", dialect: str, output: int) -> str:
     """Write the expression for one output's score."""
     sql = dialect_named(dialect)
+    if not any(term.is_deep for term in table.terms):
+        return _score(
+            sql, table, output, lambda j, own: _case(sql, table.features[j], own, table.day)
+        )
+    # Each feature is in hundreds of terms, so its bin is found once and named.
+    size = sum(term.n_cells for term in table.terms if term.is_deep)
+    if size > MOST_DEEP_CELLS or len(table.features) > MOST_DEEP_FEATURES:
+        raise ValueError(
+            f"SQL takes deep terms with up to {MOST_DEEP_CELLS:,} cells in all, over up to "
+            f"{MOST_DEEP_FEATURES:,} features; this one has {size:,} and {len(table.features):,}"
+        )
+    bins = [_case(sql, own, list(map(str, range(own.n_bins))), table.day) for own in table.features]
+    names = [sql.named(_BINS, j) for j in range(len(bins))]
+    score = _score(sql, table, output, lambda j, own: _of_bin(sql, names[j], own))
+    if sql.name == "sqlite":  # a value that it cannot read has no bin, and must give no score
+        score += f" + 0 * {_sum(names)}"
+    return sql.naming(_BINS, bins, score)
 
+
+def _score(
+    sql: Dialect, table: "VoteTable", output: int, case: Callable[[int, list[str]], str]
+) -> str:
     def total(weights: np.ndarray) -> str:
-        terms = [_term(sql, table, term, term.points @ weights) for term in table.terms]
+        every = ((term, term.points @ weights) for term in table.terms)
+        terms = [
+            _term(sql, case, term, own) for term, own in every if own.any() or not term.is_deep
+        ]
         return _sum([sql.number(table.base @ weights), *terms])
 
     units = np.eye(len(table.base))

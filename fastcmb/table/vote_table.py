@@ -21,7 +21,7 @@ from fastcmb.columns.options import listed
 from fastcmb.columns.spec import TIMESTAMP, ColumnSpec, require
 from fastcmb.columns.spelling import spell_cell
 from fastcmb.kernels.threads import check_n_jobs
-from fastcmb.table import drift, listing, model_file, sql
+from fastcmb.table import drift, importance, listing, model_file, sql
 from fastcmb.table.engine import Engine
 from fastcmb.table.explanation import Explainer, Reasoner
 from fastcmb.table.gpu import on_gpu
@@ -147,7 +147,7 @@ class VoteTable:
         return RowScorer(self.binner, self._layout, self.link == "logistic")
 
     @functools.cached_property
-    def _explainers(self) -> dict[tuple[type, int], Any]:
+    def _explainers(self) -> dict[tuple[Any, int], Any]:
         return {}
 
     def replace(self, **changes: Any) -> "VoteTable":
@@ -250,17 +250,30 @@ class VoteTable:
             return score if len(self.base) > 1 else float(score)
         return score
 
-    def explain(self, X: Any, *, label: Any = None, n_jobs: int | None = None) -> pa.Table:
+    def explain(
+        self, X: Any, by: str = "term", *, label: Any = None, n_jobs: int | None = None
+    ) -> pa.Table:
         """Return a column of points for each term, and ``base``; they sum to the raw score.
 
+        With ``by="feature"`` there is a column for each feature instead, which has its shares of
+        its terms' points, and ``base`` is the training rows' mean.
         With more than two classes, the points are those of ``label`` (default: the positive one).
         """
+        require(by in ("term", "feature"), f'by must be "term" or "feature", not {by!r}')
         k = self.output_of(label)
-        if (Explainer, k) not in self._explainers:
-            points = [term.points[..., k] for term in self.terms]
-            explainer = Explainer(self.binner, self.terms, points, self.base[k])
-            self._explainers[Explainer, k] = explainer
-        return self._explainers[Explainer, k].explain(self.binner.frames(X)[0], n_jobs)
+        if (by, k) not in self._explainers:
+            build = Explainer.by_term if by == "term" else Explainer.by_feature
+            self._explainers[by, k] = build(self, k)
+        return self._explainers[by, k].explain(self.binner.frames(X)[0], n_jobs)
+
+    def importances(self, *, label: Any = None) -> pa.Table:
+        """Return a row for each ``feature``, the most important first.
+
+        Its ``importance`` is the mean size of its column of ``explain(by="feature")`` over the
+        training rows. Its ``information_value`` says how well its bins alone part the classes.
+        ``label`` is as in `explain`.
+        """
+        return importance.importances(self, self._need_profile(), self.output_of(label))
 
     def reasons(
         self, X: Any, top: int = 3, *, label: Any = None, n_jobs: int | None = None

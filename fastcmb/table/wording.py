@@ -10,6 +10,7 @@ import numpy as np
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import TIMESTAMP
 from fastcmb.kernels.layout import just_below
+from fastcmb.table.parts import Term
 
 EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -113,6 +114,19 @@ def describe_axis(
     for i, position in enumerate(group.tolist()):
         members[position].append(i)
     return [describe(feature, bins, most) for bins in members]
+
+
+def describe_cells(features: Sequence[Feature], term: Term, is_wanted: np.ndarray) -> list[str]:
+    """Describe the wanted cells of a term over these features; the others get no words."""
+    axes = list(map(describe_axis, features, term.groups, term.shape))
+    phrases = [""] * term.n_cells
+    (cells,) = is_wanted.nonzero()
+    for cell, at in zip(cells.tolist(), term.positions.T[cells].tolist(), strict=True):
+        if at[0] < 0:
+            phrases[cell] = f"{' and '.join(own.name for own in features)} are rarely seen together"
+        else:
+            phrases[cell] = all_of([axis[i] for axis, i in zip(axes, at, strict=True)])
+    return phrases
 
 
 def all_of(conditions: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from numba import cuda
 import fastcmb
 from fastcmb.kernels.cuda.memory import SIMULATED
 from fastcmb.kernels.stored import STORED_TYPES
-from tests.builders import nominal, numeric, random_case, table_of
+from tests.builders import deep_case, nominal, numeric, random_case, table_of
 
 ROWS = 150 if SIMULATED else 700_000
 
@@ -47,6 +47,19 @@ def test_scores(cuts, words, classes):
         atol=1e-12,
     )
     assert table.score(data[:0], device="cuda").shape == table.score(data[:0]).shape
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_deep_terms_and_crosses(classes):
+    table, data = deep_case(1, 12 if SIMULATED else ROWS, 9, 9, classes, 3)
+    np.testing.assert_array_equal(table.raw_score(data, device="cuda"), table.raw_score(data))
+
+
+def test_more_shared_features_than_slots(random):
+    features = [numeric(f"x{j}", [0]) for j in range(66)]
+    table = table_of(features, [(j, j + 1, j + 2) for j in range(0, 66, 3)])
+    X = random.normal(size=(2, 66))
+    np.testing.assert_array_equal(table.score(X, device="cuda"), table.score(X))
 
 
 def test_a_term_over_four_features():

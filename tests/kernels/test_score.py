@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 import fastcmb
 from fastcmb.table.parts import Term
 from tests import reference
-from tests.builders import nominal, numeric, python, random_case, table_of
+from tests.builders import deep_case, nominal, numeric, python, random_case, table_of
 
 TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 
@@ -52,7 +52,35 @@ def test_terms_over_any_number_of_features(cuts, classes, random, tmp_path):
     np.testing.assert_array_equal(
         np.sum(table.explain(data).columns, 0), table.positive_scores(raw)
     )
-    assert "d & b & a & c" in str(table)
+    assert "2 deep terms" in str(table)
+
+
+@given(
+    st.integers(0, 999),
+    st.sampled_from([1, 127, 129, 2049]),
+    st.sampled_from([2, 15, 70, 126, 200]),
+    st.sampled_from([3, 15, 126]),
+    st.sampled_from([2, 3]),
+    st.sampled_from([2.0**-8, 2.0**-13, 0.001]),
+)
+def test_deep_terms_match_the_reference_on_every_route(seed, rows, cuts, words, classes, unit):
+    table, data = deep_case(seed, rows, cuts, words, classes, unit=unit)
+    raw = table.raw_score(data)
+    last = data.slice(max(rows - 6, 0)).to_pylist()
+    np.testing.assert_array_equal(raw[-6:], reference.raw_scores(table, last))
+    np.testing.assert_array_equal(list(map(table.score_one, last)), table.score(data)[-6:])
+    for by in ("term", "feature"):
+        found = np.sum(table.explain(data, by).columns, 0)
+        np.testing.assert_array_equal(found, table.positive_scores(raw))
+
+
+def test_byte_sums_are_widened_before_they_overflow():
+    table, data = random_case(0, 300)
+    groups = tuple(np.arange(own.n_bins) % 2 for own in table.features[:3])
+    points = np.where(np.arange(8).reshape(2, 2, 2, 1), 255 / 256, 0)
+    term = Term((0, 1, 2), points, groups)
+    one, many = (table.replace(terms=(term,) * count, base=[0]) for count in (1, 700))
+    np.testing.assert_array_equal(many.raw_score(data), 700 * one.raw_score(data))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -160,7 +188,7 @@ def test_a_cpu_with_narrower_vectors_gives_the_same_bits(features):
     cases = [(2, 3000, 70, 40), (3, 3000, 2, 2), (4, 3000, 5, 5), (5, 3000, 12, 12)]
     code = (
         "from tests.builders import *; "
-        f"print([t.score(d).tobytes().hex() for t, d in (random_case(*c) for c in {cases})])"
+        f"print([t.score(d).tobytes().hex() for t, d in (deep_case(*c) for c in {cases})])"
     )
-    expected = [table.score(data).tobytes().hex() for table, data in starmap(random_case, cases)]
+    expected = [table.score(data).tobytes().hex() for table, data in starmap(deep_case, cases)]
     assert python(code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features) == str(expected)

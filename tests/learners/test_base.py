@@ -14,13 +14,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastcmb import CMBClassifier, ScorecardClassifier
+from fastcmb import BoostedTableClassifier, CMBClassifier, ScorecardClassifier
 
 X = {"a": [1.0, 2, 3, 7, 8, 9] * 10}
 Y = [0, 0, 0, 1, 1, 1] * 10
 
 
-@parametrize_with_checks([CMBClassifier(), ScorecardClassifier()])
+@parametrize_with_checks([CMBClassifier(), ScorecardClassifier(), BoostedTableClassifier()])
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastcmb import ScorecardClassifier
-from tests.builders import contacts, nominal, numeric, random_case, table_of
+from tests.builders import contacts, deep_case, nominal, numeric, random_case, table_of
 
 WORDS = [
     "it's",
@@ -145,6 +145,8 @@ def _dated(as_of, day):
 
 
 CASES = {
+    "deep": lambda: deep_case(1, 200),
+    "deep, three classes": lambda: deep_case(2, 100, 5, 5, 3),
     "days before a column": _dated("day", "2024-12-15"),
     "days before the fit's date": _dated("2024-07-01", "2024-07-01"),
     "days before another date": _dated("2024-07-01", "1969-12-15"),

@@ -91,6 +91,17 @@ def test_fitted_tables(dialect, table, campaign):
     )
 
 
+def test_too_many_deep_cells_are_refused_by_name():
+    table = table_of([numeric(name, range(50)) for name in "abc"], [(0, 1, 2)])
+    with pytest.raises(ValueError, match="up to 100,000 cells"):
+        table.to_sql()
+
+
+def test_sqlite_does_not_guess_in_a_deep_term():
+    expression = table_of([numeric(name, [1]) for name in "abc"], [(0, 1, 2)]).to_sql("sqlite")
+    assert in_sqlite(expression, pa.table({"a": ["lots"], "b": [1], "c": [2]})) == [(None,)]
+
+
 def test_sqlite_does_not_guess():
     expression = table_of([numeric("a", [1])]).to_sql("sqlite")
     assert in_sqlite(expression, pa.table({"a": ["lots"]})) == [(None,)]

@@ -8,11 +8,11 @@ from numba import cuda
 
 from fastcmb.kernels.cuda import memory
 from fastcmb.kernels.cuda.memory import THREADS, device_function, load_float, store_float, value_of
-from fastcmb.kernels.layout import GRID, binning_rule
+from fastcmb.kernels.layout import GRID, binning_rule, cell_of
 
 #: Rows that a thread loads together, so that enough bytes are in flight to fill the memory bus.
 DEPTH = 4
-#: The slot that features of one term share, and the most that each need their own.
+#: The slot that is used at once, and those that keep a feature's bins for later terms.
 MOST_SLOTS = 1 + 64
 #: This much of a table sits in shared memory; the rest of a larger one comes through the cache.
 SHARED_NUMBERS = 768
@@ -35,6 +35,7 @@ def _cut_at(tree: Any, level: int, node: int) -> float:
 
 
 _bin_of = device_function(binning_rule(_where, _cut_at))
+_cell_of = device_function(cell_of)
 
 
 @device_function
@@ -95,7 +96,7 @@ def score_rows(
             for t in range(len(terms)):
                 term = terms[t]
                 for d in range(DEPTH):
-                    cells[d] = term["start"]
+                    cells[d] = 0
                 for a in range(term["first_axis"], term["first_axis"] + term["n_axes"]):
                     axis = axes[a]
                     own = bins[axis["slot"]]
@@ -110,7 +111,9 @@ def score_rows(
                         at = axis["map"]
                         cells[d] += own[d] * axis["stride"] if at < 0 else maps[at + own[d]]
                 for d in range(DEPTH):
-                    sums[d] += _read(near_points, points, cells[d] * outputs + k)
+                    if term["shift"]:
+                        cells[d] = _cell_of(maps, term["keys"], term["shift"], cells[d])
+                    sums[d] += _read(near_points, points, (term["start"] + cells[d]) * outputs + k)
             for d in range(DEPTH):
                 row = first + d * THREADS
                 score = sums[d] * GRID

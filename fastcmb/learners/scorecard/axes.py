@@ -61,6 +61,13 @@ class Axis:
             links["position"][:ordered] = 3 * (self.places - self.places @ shares / shares.sum())
         return links
 
+    def quantile_groups(self, count: int) -> np.ndarray:
+        """Group the ordered bins, from 1, into about ``count`` equal parts; the others are 0."""
+        shares = self.shares[: len(self.places)]
+        parts = np.minimum((np.cumsum(shares) - shares / 2) / shares.sum() * count, count - 1)
+        groups = np.unique(parts.astype(int), return_inverse=True)[1] + 1
+        return np.append(groups, np.zeros(len(self.shares) - len(shares), int))
+
     def coarsen(self, points: np.ndarray) -> tuple[np.ndarray, "Axis"]:
         """Return each bin's place among at most `SIDE`, for use in pairs, and that coarser axis.
 

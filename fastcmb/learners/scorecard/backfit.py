@@ -6,23 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fastcmb.kernels import threads
-from fastcmb.kernels.lanes import LANES, SMALL_TABLE
-from fastcmb.kernels.memory import address_of, filled
+from fastcmb.kernels.lanes import LANES
 from fastcmb.kernels.scorecard import smoothing
 from fastcmb.kernels.scorecard.gradients import (
-    COPIES,
-    MOST_COPIED,
-    ROWS,
-    SUMS,
-    advance,
     sum_misfits,
 )
 from fastcmb.kernels.scorecard.smoothing import N_PRIORS, PRIORS
+from fastcmb.learners.scorecard.odds import Passes
 from fastcmb.learners.scorecard.pieces import Binned, Coarse, Piece
 
-_SHARD_ROWS = 1 << 16
-_MOST_SHARDS = 16
 _PRIOR_TERMS = 8  # the even mixture counts as this many features when the mixture is learnt
 _PINNED = 1e9  # the hessian of a cell that must stay at 0
 #: Where the odds are extreme the loss is far from quadratic, and a Newton step would overshoot.
@@ -53,40 +45,22 @@ def rounded(evidence: float) -> float:
 
 
 class Backfit:
-    """The log odds of one class against the rest, as a sum of pieces.
-
-    The rows are summed in shards that depend only on their number, so the thread count cannot
-    change a result.
-    """
+    """The log odds of one class against the rest, as a sum of pieces."""
 
     def __init__(self, data: Binned, label: int, odds: np.ndarray, n_jobs: int | None) -> None:
         self.data = data
         self.label = label
         self.odds = odds
         self.n_jobs = n_jobs
-        self.singles = [Piece(data, j) for j in range(len(data.axes))]
-        self._by_column = list(self.singles)
+        self.singles = [Piece(data, j) for j in data.used]
+        self._by_column = {piece.along: piece for piece in self.singles}
         self.pairs: list[Piece] = []
         self._coarse: dict[int, Coarse] = {}
-        shards = min(_MOST_SHARDS, 1 << max(data.rows // _SHARD_ROWS, 1).bit_length() - 1)
-        self._ranges = threads.split(data.rows, shards)
-        self._threads = min(threads.thread_count(n_jobs), shards) if shards > 1 else 1
-        most = max([COPIES * MOST_COPIED, *(piece.size for piece in self.singles)])
-        # Kernels name the gradient and the hessian; NumPy sees them as two columns.
-        self._shards = np.zeros((len(self._ranges), most, 2))
-        self._records = list(self._shards.view(SUMS)[..., 0])
-        self._factors = np.ones(most + SMALL_TABLE)
-        self._rows = filled(
-            ROWS,
-            odds=address_of(odds),
-            labels=address_of(data.labels),
-            label=label,
-            weights=0 if data.weights is None else address_of(data.weights),
-            factors=address_of(self._factors),
-        )
+        most = max((piece.size for piece in self.singles), default=0)
+        self._passes = Passes(data, label, odds, most, n_jobs)
         self._moments = np.zeros((smoothing.N_MOMENTS, LANES))
         self._fits = np.zeros(N_PRIORS, smoothing.FIT)
-        self._states = np.zeros(most, smoothing.STATE)
+        self._states = np.zeros(len(self._passes.records[0]), smoothing.STATE)
         self._single_mixture = self._pair_mixture = _mixture([])
         self._stepped: Piece | None = None
         self._untrusted = np.zeros((0, 2))
@@ -105,15 +79,10 @@ class Backfit:
     def _gather(self, piece: Piece) -> np.ndarray:
         """Apply the last step to the rows, and sum gradient and hessian by a piece's cells."""
         last = self._stepped or piece
-        addresses = address_of(self._rows), last.cells_at, piece.cells_at
-
-        def shard(index: int) -> None:
-            advance(*addresses, *self._ranges[index], self._records[index])
-
-        threads.run(shard, range(len(self._ranges)), self._threads)
-        self._factors[: last.n_cells] = 1
+        sums = self._passes.run(last.cells_at, piece.cells_at, piece.n_cells)
+        self._passes.factors[: last.n_cells] = 1
         self._stepped = None
-        return self._shards[:, : piece.n_cells].sum(0)
+        return sums
 
     def catch_up(self) -> None:
         """Bring the odds up to date."""
@@ -130,7 +99,7 @@ class Backfit:
             return sums
         if piece.trust is None:
             misfits = np.zeros((piece.n_cells, 2))
-            sum_misfits(address_of(self._rows), piece.cells_at, self.data.each, misfits)
+            sum_misfits(self._passes.rows_at, piece.cells_at, self.data.each, misfits)
             piece.trust = misfits[:, :1] / np.maximum(misfits[:, 1:], 1e-300)
         return sums * piece.trust
 
@@ -140,9 +109,9 @@ class Backfit:
         if piece.by is not None and not piece.points.any():
             sums = _tempered(sums)
         piece.hessians = sums[:, 1].reshape(piece.n_groups, piece.width)
-        records = self._records[0]
+        records = self._passes.records[0]
         if piece.loads is None:
-            self._shards[0, : piece.size] = sums
+            self._passes.shards[0, : piece.size] = sums
         else:
             own = records[: piece.size]
             own["gradient"] = np.append(piece.loads @ sums[:, 0].reshape(piece.n_groups, -1), 0)
@@ -159,7 +128,7 @@ class Backfit:
 
     def accept(self, piece: Piece, rate: float) -> float:
         """Take that share of the step for the piece just proposed; return its size in deviance."""
-        sums = self._records[0]
+        sums = self._passes.records[0]
         smoothing.smooth(piece.chain, sums, piece.points, self._fits, piece.chances, self._states)
         target = self._states["target"][: piece.size]
         hessians = sums["hessian"][: piece.size]
@@ -175,13 +144,14 @@ class Backfit:
         step = np.minimum(np.maximum(rate * (target - piece.points), -_LONGEST_STEP), _LONGEST_STEP)
         piece.points += step
         by_cell = step if piece.loads is None else np.outer(piece.loads, step[:-1]).ravel()
-        np.exp(by_cell, out=self._factors[: piece.n_cells])
+        np.exp(by_cell, out=self._passes.factors[: piece.n_cells])
         self._stepped = piece
         return float((hessians * step * step).sum())  # BLAS would leave its threads spinning
 
-    def rank(self) -> list[float]:
+    def rank(self) -> np.ndarray:
         """Put the features in the order of their evidence alone; return that, by column."""
-        alone = list(map(self.propose, self.singles))
+        alone = np.zeros(len(self.data.axes))
+        alone[self.data.used] = list(map(self.propose, self.singles))
         self.singles.sort(key=lambda piece: -rounded(piece.evidence))
         return alone
 

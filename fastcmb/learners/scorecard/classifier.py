@@ -12,8 +12,9 @@ from fastcmb.columns.spelling import FALSE_WORDS, key_of
 from fastcmb.learners.base import TableClassifier, by_class, estimator
 from fastcmb.learners.population import class_factors
 from fastcmb.learners.scorecard.evidence import binned
+from fastcmb.learners.scorecard.pieces import Binned
 from fastcmb.learners.scorecard.rows import Rows
-from fastcmb.learners.scorecard.tidy import tidy
+from fastcmb.learners.scorecard.tidy import Blend, tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.statistics.inference import Observed, infer
 from fastcmb.statistics.survey import batches_of, survey
@@ -92,9 +93,8 @@ class ScorecardClassifier(TableClassifier):
         )
         rows = Rows(batches, findings.columns, summary.labels, self.n_jobs)
         data, shifts = binned(rows, directions)
-        training = Training(data, n_classes, positive, self.n_jobs)
-        training.run(int(self.max_pairs), self.random_state)
-        base, features, terms = tidy(training, [axis.feature for axis in data.axes], names)
+        training = self._train(data, n_classes, positive)
+        base, features, terms = tidy(self._blend(training, n_classes, positive), names)
         if self.base_rate is not None:
             shifts = np.log(reweighting * summary.masses / training.masses)
         base += (
@@ -114,6 +114,15 @@ class ScorecardClassifier(TableClassifier):
         )
         self._remember_columns(source, names)
         return self
+
+    def _train(self, data: Binned, n_classes: int, positive: int) -> Training:
+        training = Training(data, n_classes, positive, self.n_jobs)
+        training.run(int(self.max_pairs), self.random_state)
+        return training
+
+    def _blend(self, training: Training, n_classes: int, positive: int) -> Blend:
+        """Return what the table is made of, given its scorecard."""
+        return Blend(training)
 
     def _directions(
         self, names: Sequence[str], columns: Sequence[Observed], n_classes: int

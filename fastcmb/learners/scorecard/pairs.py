@@ -63,14 +63,6 @@ def _screen(fit: Backfit, chosen: list[int], drawn: Drawn) -> list[_Screened]:
     return [pair for found in lists for pair in found]
 
 
-def _quantile_groups(axis: Axis, count: int) -> np.ndarray:
-    """Group the ordered bins, from 1, into about ``count`` equal parts; the others are group 0."""
-    shares = axis.shares[: len(axis.places)]
-    parts = np.minimum((np.cumsum(shares) - shares / 2) / shares.sum() * count, count - 1)
-    groups = np.unique(parts.astype(int), return_inverse=True)[1] + 1
-    return np.append(groups, np.zeros(len(axis.shares) - len(shares), int))
-
-
 def _groupings(
     axis: Axis, split: int, centred: bool, plenty: bool
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
@@ -91,9 +83,9 @@ def _groupings(
     if inside.any():
         yield inside.astype(int), np.array([0, 1]) - centred * shares[inside].sum()
     if ordered > 8 and plenty:
-        yield _quantile_groups(axis, 8), None
+        yield axis.quantile_groups(8), None
     if ordered > 2 and centred:
-        groups = _quantile_groups(axis, 4)
+        groups = axis.quantile_groups(4)
         masses = np.bincount(groups, shares)
         if len(masses) > 3:
             sums = np.bincount(groups[:ordered], shares[:ordered] * axis.places)[1:]

@@ -15,7 +15,8 @@ from fastcmb.kernels.stored import STORED_TYPES
 from fastcmb.learners.scorecard.axes import Axis
 
 
-def _padded(values: np.ndarray) -> np.ndarray:
+def padded(values: np.ndarray) -> np.ndarray:
+    """Append zeros, up to a whole number of vectors."""
     return np.append(values, np.zeros(-len(values) % LANES, values.dtype))
 
 
@@ -23,7 +24,7 @@ class Binned:
     """The training rows; ``labels`` are class positions.
 
     The bins, labels and ``weights`` are padded to whole vectors. Where a row stands for customers
-    of uneven worth, ``each`` is the weight of one of them.
+    of uneven worth, ``each`` is the weight of one of them. A scorecard takes the ``used`` features.
     """
 
     def __init__(
@@ -35,22 +36,29 @@ class Binned:
     ) -> None:
         self.axes = axes
         self.bins = bins
-        self.labels = _padded(labels)
+        self.labels = padded(labels)
         self.hashes = hashes
         self.rows = len(labels)
+        self.used = list(range(len(axes)))
         self.weights: np.ndarray | None = None
         self.each: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Binned":
         """Keep some rows, without weights."""
-        bins = [own.take(_padded(rows)) for own in self.bins]
+        bins = [own.take(padded(rows)) for own in self.bins]
         return Binned(self.axes, bins, self.labels[rows], self.hashes[rows])
 
     def weighted(self, weights: np.ndarray, each: np.ndarray | None = None) -> "Binned":
         """Give the rows weights."""
         other = copy.copy(self)
-        other.weights = _padded(weights)
+        other.weights = padded(weights)
         other.each = each
+        return other
+
+    def without(self, features: Sequence[int]) -> "Binned":
+        """Use all the features but some."""
+        other = copy.copy(self)
+        other.used = [j for j in self.used if j not in features]
         return other
 
     def column(self, j: int, side: str) -> dict[str, int]:

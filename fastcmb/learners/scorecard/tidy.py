@@ -1,8 +1,9 @@
 """From fitted pieces to a table that a person can read."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,18 @@ _MOST_TOLERANCE = 0.5
 _CLOSE = 0.02  # points this near merge however many rows tell them apart
 _DIGITS = 3
 _MOST_LEVELS = 254
+
+
+class Blend(NamedTuple):
+    """A scorecard times each output's ``scales``, with ``levels`` and more ``terms`` added.
+
+    Those terms are over the training's own features and bins.
+    """
+
+    training: Training
+    scales: Any = 1.0
+    levels: Any = 0.0
+    terms: Sequence[Term] = ()
 
 
 def _level(points: np.ndarray, hessians: np.ndarray, tolerance: float) -> np.ndarray:
@@ -128,12 +141,14 @@ def _shrink(feature: Feature, tables: Sequence[np.ndarray]) -> tuple[Feature, np
 
 
 def tidy(
-    training: Training, features: Sequence[Feature], columns: Sequence[str]
+    blend: Blend, columns: Sequence[str]
 ) -> tuple[np.ndarray, tuple[Feature, ...], tuple[Term, ...]]:
-    """Return the base, the features in use, and the terms: single features, then pairs.
+    """Return the base, the features in use, and the terms: single features, pairs, then others.
 
     The features, and their own terms, are in the order of ``columns``.
     """
+    training = blend.training
+    features = [axis.feature for axis in training.data.axes]
     base = training.start.copy()
     tables = dict[tuple[int, ...], np.ndarray]()
     for k, fit in enumerate(training.fits):
@@ -145,11 +160,19 @@ def tidy(
                     key = key[::-1]
                     points = points.T
                 tables.setdefault(key, np.zeros((*points.shape, len(base))))[..., k] += points
+    for table in tables.values():
+        table *= blend.scales
+    others = [term for term in blend.terms if len(term.features) > 1]
+    for term in (own for own in blend.terms if len(own.features) == 1):
+        tables[term.features] = tables.get(term.features, 0) + term.by_bin(term.points)
     views: dict[int, list[np.ndarray]] = {}
     for key, table in tables.items():
         table[:] = table.round(_DIGITS)
         for axis, j in enumerate(key):
             views.setdefault(j, []).append(table.swapaxes(0, axis))
+    for term in others:
+        for j, group in zip(term.features, term.groups, strict=True):
+            views.setdefault(j, []).append(group)
     places = {name: i for i, name in enumerate(columns)}
     used = sorted(views, key=lambda j: places[features[j].name])
     shrunk = {j: _shrink(features[j], views[j]) for j in used}
@@ -164,4 +187,13 @@ def tidy(
             table = table.take(firsts, axis)
             groups.append(group)
         terms.append(Term(tuple(positions[j] for j in key), table, tuple(groups)))
-    return base, tuple(feature for feature, _ in shrunk.values()), tuple(terms)
+    for term in others:
+        axes = zip(term.features, term.groups, strict=True)
+        kept = tuple(group[shrunk[j][1]] for j, group in axes)
+        own = tuple(positions[j] for j in term.features)
+        terms.append(dataclasses.replace(term, features=own, groups=kept))
+    return (
+        base * blend.scales + blend.levels,
+        tuple(feature for feature, _ in shrunk.values()),
+        tuple(terms),
+    )

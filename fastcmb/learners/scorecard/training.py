@@ -7,6 +7,7 @@ import numpy as np
 
 from fastcmb.learners.scorecard.axes import MOST_BINS
 from fastcmb.learners.scorecard.backfit import Backfit
+from fastcmb.learners.scorecard.odds import Odds
 from fastcmb.learners.scorecard.pairs import PairSearch
 from fastcmb.learners.scorecard.pieces import Binned, Drawn
 
@@ -21,13 +22,20 @@ _SCREENED_ROWS = 1 << 17
 _PAIR_CELLS = 1 << 24
 
 
+def seed_of(random_state: Any) -> int:
+    """Turn any ``random_state`` into a whole number."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return int(np.random.default_rng(random_state).integers(2**31))
+
+
 class Training:
     """The fit of every scored class; of more than two, each is fitted against the rest in turn."""
 
     def __init__(
         self, data: Binned, n_classes: int, positive: int = 1, n_jobs: int | None = 1
     ) -> None:
-        self._data = data
+        self.data = data
         is_binary = n_classes == 2
         scored = [positive] if is_binary else list(range(n_classes))
         weights = None if data.weights is None else data.weights[: data.rows]
@@ -35,31 +43,23 @@ class Training:
         self.masses = masses
         others = masses[1 - positive] if is_binary else masses.mean()
         self.start = np.log(masses[scored] / others)
-        self._odds = np.full(len(data.labels), np.exp(self.start[0]))
-        self._strengths = np.exp(self.start)[:, None].repeat(0 if is_binary else len(self._odds), 1)
-        self.fits = [Backfit(data, label, self._odds, n_jobs) for label in scored]
+        self.odds = Odds(np.exp(self.start)[:, None].repeat(len(data.labels), 1))
+        self.fits = [Backfit(data, label, self.odds.current, n_jobs) for label in scored]
         #: Each feature's evidence when it is fitted alone.
         self.alone = np.max([fit.rank() for fit in self.turns()], 0)
         self._moved = 0.0
 
     def turns(self) -> Iterator[Backfit]:
         """Yield each class's fit while the shared odds are that class's."""
-        if len(self.fits) == 1:
-            yield self.fits[0]
-            return
-        for k, fit in enumerate(self.fits):
-            others = self._strengths[:k].sum(0) + self._strengths[k + 1 :].sum(0)
-            np.divide(self._strengths[k], others, out=self._odds)
-            yield fit
-            np.multiply(self._odds, others, out=self._strengths[k])
+        return (self.fits[k] for k in self.odds.turns())
 
     def strengths(self) -> np.ndarray:
         """Return ``classes x rows`` numbers, in proportion to each row's chances."""
-        rows = self._data.rows
+        rows = self.data.rows
         if len(self.fits) > 1:
-            return self._strengths[:, :rows]
+            return self.odds.strengths[:, :rows]
         both = np.ones((2, rows))
-        both[self.fits[0].label] = self._odds[:rows]
+        both[self.fits[0].label] = self.odds.current[:rows]
         return both
 
     def _sweep(self, rate: float) -> bool:
@@ -70,17 +70,14 @@ class Training:
 
     def run(self, max_pairs: int, seed: Any) -> None:
         """Fit the points."""
-        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        drawn = Drawn(
-            self._data, _SCREENED_ROWS, np.random.default_rng(seed).integers(2**31).item()
-        )
+        drawn = Drawn(self.data, _SCREENED_ROWS, seed_of(seed))
         taken = set[frozenset[int]]()
         # Each class cuts a pair in its own places, so with many its table nears the finest bins.
         max_pairs = min(max_pairs, _PAIR_CELLS // (len(self.fits) * MOST_BINS**2))
         for rate in _FIRST_RATES:
             self._sweep(rate)
         searches = [PairSearch(fit, taken, max_pairs, drawn) for fit in self.fits]
-        for _ in range(_ROUNDS if max_pairs and len(self._data.axes) > 1 else 0):
+        for _ in range(_ROUNDS if max_pairs and len(self.data.used) > 1 else 0):
             if not sum(search.add(_RATE) for _, search in zip(self.turns(), searches, strict=True)):
                 break
             self._sweep(_RATE)

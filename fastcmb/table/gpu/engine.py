@@ -34,9 +34,11 @@ class GpuEngine:
     def __init__(self, binner: Binner, layout: Layout) -> None:
         self._binner = binner
         self._outputs = layout.values.shape[1]
-        if layout.n_slots > MOST_SLOTS:
-            raise ValueError(f"the GPU scores at most {MOST_SLOTS - 1} features in shared terms")
-        arrays = (*binner.layout, layout.terms, layout.axes, layout.maps, layout.values.ravel())
+        axes = layout.axes.copy()
+        is_read_again = axes["slot"] >= MOST_SLOTS
+        axes["reads"][is_read_again] = 1
+        axes["slot"][is_read_again] = 0
+        arrays = (*binner.layout, layout.terms, axes, layout.maps, layout.values.ravel())
         self._layout = list(map(to_device, arrays))
         self._idle: list[list[Buffer]] = []
 

@@ -1,0 +1,1 @@
+"""The boosted table: a scorecard, crosses of its categories, and many small deep terms."""

@@ -1,0 +1,160 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+from sklearn.metrics import log_loss
+
+import fastcmb
+from benchmarks.simulations import customers, outcomes
+from fastcmb import BoostedTableClassifier, ScorecardClassifier, progress
+from tests.builders import contacts
+
+
+def three_ways(rows, seed=0):
+    """Rows, outcomes and true chances, where three features matter only together."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 4)), columns=[*"abcd"])
+    X["kind"] = random.choice([*"uvwxyz"], rows)
+    signs = np.sign(X.a) * np.sign(X.b) * np.where(X.kind.isin([*"uxz"]), 1, -1)
+    log_odds = (1.2 * signs + X.c - 1).to_numpy()
+    X.loc[random.random(rows) < 0.1, "d"] = np.nan
+    return X, outcomes(random, log_odds), expit(log_odds)
+
+
+def shops(rows, seed=0):
+    """The same, where each product has its own odds in each shop."""
+    random = np.random.default_rng(seed)
+    shop, product = random.integers(0, 200, rows), random.integers(0, 12, rows)
+    X = pd.DataFrame({"shop": [f"s{i}" for i in shop], "product": [f"p{i}" for i in product]})
+    X["spend"] = random.normal(size=rows)
+    log_odds = (
+        np.random.default_rng(9).normal(0, 1.2, (200, 12))[shop, product] + X.spend.to_numpy() - 1
+    )
+    return X, outcomes(random, log_odds), expit(log_odds)
+
+
+def fit(X, y, *weights, **settings):
+    return BoostedTableClassifier(**settings).fit(X, y, *weights).table_
+
+
+def n_deep(table):
+    return sum(term.is_deep for term in table.terms)
+
+
+@pytest.fixture(scope="module", params=[three_ways, shops])
+def case(request):
+    return request.param, fit(*request.param(30_000)[:2])
+
+
+def test_it_closes_most_of_the_scorecards_gap_and_is_calibrated(case):
+    make, table = case
+    X, y, truth = make(50_000, 1)
+    card = ScorecardClassifier().fit(*make(30_000)[:2]).table_
+    best, ours, plain = (log_loss(y, own) for own in (truth, table.score(X), card.score(X)))
+    assert ours - best < 0.45 * (plain - best)
+    assert np.abs(np.subtract(*fastcmb.Curve.of(y, table.score(X)).groups())).mean() < 0.015
+    assert any(term.combinations is not None for term in table.terms) == (make is shops)
+
+
+def test_threads_and_the_order_of_rows_and_columns_change_nothing(case):
+    make, table = case
+    X, y, _ = make(30_000)
+    for other in (fit(X, y, n_jobs=1), fit(X, y, n_jobs=3), fit(X.iloc[::-1, ::-1], y[::-1])):
+        np.testing.assert_allclose(other.score(X), table.score(X), rtol=0, atol=1e-9)
+
+
+def test_it_is_an_ordinary_table(case, tmp_path):
+    make, table = case
+    X = make(20_000, 2)[0]
+    scores = table.score(X)
+    table.save(tmp_path / "a.json")
+    for other in (fastcmb.load(tmp_path / "a.json"), pickle.loads(pickle.dumps(table))):
+        np.testing.assert_array_equal(other.score(X), scores)
+        assert other.importances() == table.importances()
+    assert [table.score_one(row) for row in X[:20].to_dict("records")] == scores[:20].tolist()
+    np.testing.assert_array_equal(
+        np.sum(table.explain(X, "feature").columns, 0), table.raw_score(X)
+    )
+    assert max(table.drift(X)["psi"].to_pylist()) < 0.05
+    assert table.reasons(X)["reason_1"][scores.argmax()].as_py()
+    assert "deep terms" in str(table) and str(table).count("\n") < 600
+
+
+@pytest.mark.parametrize("rows", [30, 500, 3000])
+def test_on_small_data_it_is_the_scorecard(rows, random):
+    X, y = customers(random, rows, 0)
+    np.testing.assert_array_equal(
+        fit(X, y).score(X), ScorecardClassifier().fit(X, y).table_.score(X)
+    )
+
+
+@pytest.mark.parametrize("how", ["plain", "copies", "amounts"])
+def test_noise_gets_no_deep_terms(how, random):
+    X, y = shops(6000)[0].assign(more=random.normal(size=6000)), random.random(6000) < 0.1
+    rows = np.arange(6000).repeat(np.where(y & (how == "copies"), 9, 1))
+    weights = random.lognormal(4, 1.5, 6000) if how == "amounts" else None
+    assert not n_deep(fit(X.iloc[rows], y[rows], weights))
+
+
+def test_counts_are_evidence(random):
+    X = random.integers(0, 2, (60_000, 5))
+    truth = expit(X[:, :4].sum(1) % 2 - 1.5)
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=random.random(len(X)) < truth)
+    table = fit(rows.value_counts().reset_index(), "y", None, "count")
+    assert np.abs(table.score(X) - truth).mean() < 0.02
+
+
+def test_base_rate_undoes_undersampling(random):
+    X, y, _ = three_ways(40_000)
+    keep = y | (random.random(len(y)) < 0.3)
+    table = fit(X[keep], y[keep], base_rate=y.mean())
+    assert n_deep(table) and table.score(X).mean() == pytest.approx(y.mean(), abs=0.015)
+
+
+@pytest.mark.parametrize("make", [three_ways, shops])
+def test_monotone_holds_in_every_row(make):
+    X, y, _ = make(20_000)
+    signs = {"a": -1, "c": 1, "d": 1} if make is three_ways else {"spend": 1}
+    y = y | (X.b * X.c * (X.kind < "x") > 0.5).to_numpy() if make is three_ways else y
+    table = fit(X, y, monotone=signs)
+    assert n_deep(table)
+    for name, sign in signs.items():
+        scores = [table.raw_score(X[:500].assign(**{name: x})) for x in np.linspace(-3, 3, 60)]
+        assert (sign * np.diff(scores, axis=0)).min() >= 0
+
+
+@pytest.mark.parametrize("make", [three_ways, shops])
+def test_three_classes(make, random):
+    X, _, chances = make(60_000)
+    truth = softmax(np.log(chances / (1 - chances))[:, None] * [1, 0, -0.5], 1)
+    y = (truth.cumsum(1) < random.random((len(X), 1))).sum(1)
+    ours, card = (
+        model().fit(X[:40_000], y[:40_000]).predict_proba(X[40_000:])
+        for model in (BoostedTableClassifier, ScorecardClassifier)
+    )
+    best, loss, plain = (log_loss(y[40_000:], own) for own in (truth[40_000:], ours, card))
+    assert loss - best < 0.45 * (plain - best)
+    assert ours.mean(0) == pytest.approx(truth.mean(0), abs=0.01)
+
+
+@pytest.mark.parametrize("as_of", [None, "2024-07-01"])
+def test_dates_enter_deep_terms_only_as_days(as_of):
+    rows = contacts("2024-07-01").drop(columns="day").join(three_ways(20_000)[0][["a", "b"]])
+    rows["y"] ^= (rows.a * rows.b > 0) & (rows.last_contact < "2024-04-01")
+    table = fit(rows, "y", as_of=as_of)
+    deep = {table.features[j].name for term in table.terms if term.is_deep for j in term.features}
+    assert ("last_contact" in deep) == bool(as_of)
+
+
+def test_max_terms_and_progress(capsys, monkeypatch):
+    clock = iter(range(0, 10**6, 20))
+    monkeypatch.setattr(progress.time, "monotonic", lambda: next(clock))
+    X, y, _ = three_ways(20_000)
+    assert 0 < n_deep(fit(X, y, max_terms=30)) <= 30
+    assert "fitted: 30 of 30 terms" in capsys.readouterr().err
+    assert not n_deep(fit(X, y, max_terms=0)) and n_deep(fit(X, y, max_terms=30, verbose=False))
+    assert not capsys.readouterr().err
+    with pytest.raises(ValueError, match="max_terms"):
+        fit(X, y, max_terms=-1)
