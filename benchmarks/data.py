@@ -87,8 +87,11 @@ def bank(rows=None, strings=False, part=None):
     return split_labels(table if rows is None else resample(table, rows))
 
 
-def generated(rows, features, classes=2, seed=0):
-    """Return a float64 matrix without repeated rows; ten features and one pair carry signal."""
+def generated(rows, features, classes=2, seed=0, is_deep=False):
+    """Return a float64 matrix without repeated rows; ten features and one pair carry signal.
+
+    If it ``is_deep``, three more do so only together.
+    """
     random = np.random.default_rng(seed)
     matrix = random.standard_normal((features, rows)).T
     signal = (
@@ -96,6 +99,8 @@ def generated(rows, features, classes=2, seed=0):
         + (matrix[:, 0] > 0) * matrix[:, 1]
         + random.logistic(size=rows)
     )
+    if is_deep:
+        signal += np.tanh(matrix[:, 10:13].prod(1))
     edges = np.quantile(signal, [0.85] if classes == 2 else np.arange(1, classes) / classes)
     return matrix, np.searchsorted(edges, signal)
 

@@ -50,6 +50,24 @@ def catboost(categories=None, trees=None):
     )
 
 
+def default_catboost(frame=None):
+    """Return CatBoost with every default, for a matrix or a pandas table with categorical text."""
+    from catboost import CatBoostClassifier
+
+    text = None if frame is None else tuple(frame.select_dtypes("category"))
+    return CatBoostClassifier(
+        cat_features=text, thread_count=THREADS, verbose=0, allow_writing_files=False
+    )
+
+
+def without_gaps(frame):
+    """Give missing categories a name, as CatBoost needs."""
+    text = [name for name in frame.select_dtypes("category") if frame[name].hasnans]
+    return frame.assign(
+        **{name: frame[name].cat.add_categories("(missing)").fillna("(missing)") for name in text}
+    )
+
+
 def ebm():
     """Return the explainable boosting machine at its defaults."""
     from interpret.glassbox import ExplainableBoostingClassifier

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 OURS = "fastcmb"
 #: The fraction of the full sizes at which asv and pytest-benchmark run.
 SCALE = float(os.environ.get("FASTCMB_BENCH_SCALE", 1))
-_GROUPS = ("cmb", "scorecard", "folds", "jobs", "methods")
+_GROUPS = ("cmb", "scorecard", "boosted", "folds", "jobs", "methods")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import expit
 
+from benchmarks.simulations import outcomes
 from fastcmb import VoteTable
 from fastcmb.columns.features import Feature
 from fastcmb.columns.spec import ColumnSpec
@@ -117,3 +119,26 @@ def contacts(day, rows=20_000, seed=0):
     hours = pd.to_timedelta(24 * days - random.integers(0, 24, rows), "h")
     day = pd.Timestamp(day)
     return pd.DataFrame({"last_contact": day - hours, "spend": spend, "day": day, "y": y})
+
+
+def three_ways(rows, seed=0):
+    """Rows, outcomes and true chances, where three features matter only together."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 4)), columns=[*"abcd"])
+    X["kind"] = random.choice([*"uvwxyz"], rows)
+    signs = np.sign(X.a) * np.sign(X.b) * np.where(X.kind.isin([*"uxz"]), 1, -1)
+    log_odds = (1.2 * signs + X.c - 1).to_numpy()
+    X.loc[random.random(rows) < 0.1, "d"] = np.nan
+    return X, outcomes(random, log_odds), expit(log_odds)
+
+
+def shops(rows, seed=0):
+    """The same, where each product has its own odds in each shop."""
+    random = np.random.default_rng(seed)
+    shop, product = random.integers(0, 200, rows), random.integers(0, 12, rows)
+    X = pd.DataFrame({"shop": [f"s{i}" for i in shop], "product": [f"p{i}" for i in product]})
+    X["spend"] = random.normal(size=rows)
+    log_odds = (
+        np.random.default_rng(9).normal(0, 1.2, (200, 12))[shop, product] + X.spend.to_numpy() - 1
+    )
+    return X, outcomes(random, log_odds), expit(log_odds)

@@ -46,8 +46,9 @@ def test_scores_and_the_cmb_fit_match_one_machine(large, spark, scorecard, campa
     assert model.table_.profile.rows == len(rows)
 
 
-def test_many_classes(spark):
-    table, rows = CASES["classes"]()
+@pytest.mark.parametrize("case", ["classes", "deep"])
+def test_many_classes_and_deep_terms(case, spark):
+    table, rows = CASES[case]()
     found = fastcmb.spark.score(numbered(spark, rows, 2), table).toArrow().sort_by("row")
     np.testing.assert_array_equal(found["score"].to_pylist(), table.score(rows))
 

@@ -110,6 +110,7 @@ def _learning(command: argparse.ArgumentParser) -> Any:
     _many(group, "--monotone COL=+1", about, type=_pair)
     _switch(group, "--exact-categories", "letter case tells categories apart")
     _option(group, "--max-pairs N", "the scorecard's most pair terms; default: 30", type=int)
+    _option(group, "--max-terms N", "the boosted table's most small terms; default: 600", type=int)
     group = command.add_argument_group("whom to call")
     _switch(group, "--best-f1", "choose the threshold with the best F1")
     _option(group, "--max-fpr SHARE", "call at most this share of the negatives", type=_share)

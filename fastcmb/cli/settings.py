@@ -31,6 +31,7 @@ def model_settings(arguments: Namespace) -> dict[str, Any]:
         "as_of": arguments.as_of,
         "base_rate": arguments.base_rate,
         "max_pairs": arguments.max_pairs,
+        "max_terms": arguments.max_terms,
         "device": None if arguments.device == "cpu" else arguments.device,
         "n_jobs": arguments.threads,
     }

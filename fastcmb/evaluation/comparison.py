@@ -71,7 +71,7 @@ def evaluate(
     **settings
         Arguments for the named models, such as ``positive``, ``nominal`` or ``missing_values``.
     """
-    known = {*model_named("cmb").get_params(), *model_named("scorecard").get_params()}
+    known = {*model_named("cmb").get_params(), *model_named("boosted").get_params()}
     if unknown := set(settings) - known:
         raise TypeError(f"evaluate takes no argument {quote(sorted(unknown))}")
     as_of = settings.get("as_of")

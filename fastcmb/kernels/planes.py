@@ -3,6 +3,9 @@
 A *plane* is one byte of a term's 64-bit points. Planes that are all zero are left out, so points
 on a coarse grid need only one. A *total* adds up like planes in 16 bits, and is widened after
 every `ROUND` terms, before it can overflow.
+
+A table of bytes is held as the differences between its chunks. An index picks from each chunk up to
+its own, and those add up to its entry.
 """
 
 import numpy as np
@@ -11,35 +14,39 @@ from fastcmb.kernels.byte_lanes import (
     BYTE_LANES,
     as_pairs,
     bytes_of,
+    chunk_bytes,
     load_byte_pairs,
     load_bytes,
-    lookup_bytes,
+    pick,
 )
 from fastcmb.kernels.cursor import BLOCK, CURSOR, ROW
 from fastcmb.kernels.jit import inline, step
-from fastcmb.kernels.lanes import LANES, Vector, load, store, where
-from fastcmb.kernels.memory import Record, fill_bytes, layout, pointer, record
+from fastcmb.kernels.lanes import LANES, SMALL_TABLE, load, store, where
+from fastcmb.kernels.memory import Pointer, Record, fill_bytes, layout, pointer, record, stack_bytes
 
 ROUND = 256
 #: The scratch bytes of a feature's bins, and of a total.
 BINS_BYTES = BLOCK + 64
 TOTAL_BYTES = 2 * BLOCK + 64
 
-#: Where the records are. ``slots`` lists those with the features' bins, and from the slot
-#: ``room`` on is scratch. Neighbouring rows' sums are ``stride`` apart.
+#: Where the records are. From the slot ``room`` on is scratch, which starts with the
+#: ``sources``' bins. Neighbouring rows' sums are ``stride`` apart.
 PLANES = layout(
-    "slots n_features terms n_terms steps maps planes tables totals n_totals room stride"
+    "sources n_sources terms n_terms steps maps planes tables totals n_totals room stride"
 )
+
+#: The bins in a slot. The bin ``wrapped``, if there is one, becomes -1 and so comes first.
+SOURCE = layout("slot wrapped")
 
 #: A term. A row's cell is ``first``, and what its `STEP` and `MAP` records add. Those, and its
 #: `PLANE` records, run up to the next term's.
-SMALL_TERM = layout("first n_cells step map plane")
+SMALL_TERM = layout("first step map plane")
 
 #: Adds ``rise`` to the cell where the bin, in scratch at ``bins``, is over ``cut``.
 STEP = layout("bins cut rise")
 
-#: Adds the bin's entry in the ``size`` bytes from ``table`` on.
-MAP = layout("bins table size")
+#: Adds what the bin, less ``start``, picks from the chunk at ``table``.
+MAP = layout("bins table start")
 
 #: Adds the cell's entry from ``table`` on to the total that is in scratch at ``total``.
 PLANE = layout("table total")
@@ -49,33 +56,41 @@ TOTAL = layout("sums shift bias")
 
 
 @inline
-def _cells(small: Record, term: Record, after: Record, bins_at: int) -> Vector:
-    cells = bytes_of(term.first)
-    for s in range(term.step, after.step):
-        own = record(small.steps, STEP, s)
-        bins = load_bytes(pointer(bins_at + own.bins, np.int8), 0)
-        cells += where(bins > own.cut, bytes_of(own.rise), 0)
-    for m in range(term.map, after.map):
-        mapping = record(small.maps, MAP, m)
-        bins = load_bytes(pointer(bins_at + mapping.bins, np.int8), 0)
-        cells += lookup_bytes(small.tables + mapping.table, bins, mapping.size)
-    return cells
+def _write_cells(small: Record, index: int, scratch: int, rows: int, out: Pointer) -> None:
+    term = record(small.terms, SMALL_TERM, index)
+    after = record(small.terms, SMALL_TERM, index + 1)
+    # A store might change any record, as far as the compiler knows, so fields are read first.
+    steps = small.steps
+    maps = small.maps
+    tables = small.tables
+    own_steps = range(term.step, after.step)
+    own_maps = range(term.map, after.map)
+    first = bytes_of(term.first)
+    for i in range(0, rows, BYTE_LANES):
+        cells = first
+        for s in own_steps:
+            own = record(steps, STEP, s)
+            bins = load_bytes(pointer(scratch + own.bins, np.int8), i)
+            cells += where(bins > own.cut, bytes_of(own.rise), 0)
+        for m in own_maps:
+            mapping = record(maps, MAP, m)
+            bins = load_bytes(pointer(scratch + mapping.bins, np.int8), i)
+            cells += pick(tables + mapping.table, bins - mapping.start)
+        store(out, i, cells)
 
 
 @inline
-def _add_term(small: Record, index: int, scratch: int, rows: int) -> None:
-    term = record(small.terms, SMALL_TERM, index)
-    after = record(small.terms, SMALL_TERM, index + 1)
+def _add_plane(table: int, cells: Pointer, rows: int, total: int) -> None:
     for i in range(0, rows, BYTE_LANES):
-        cells = _cells(small, term, after, scratch + i)
-        for p in range(term.plane, after.plane):
-            plane = record(small.planes, PLANE, p)
-            pairs = as_pairs(lookup_bytes(small.tables + plane.table, cells, term.n_cells))
-            # Odd rows are summed alone, and later taken from the sum of both: no unpacking.
-            both = pointer(scratch + plane.total + i, np.uint16)
-            odd = pointer(scratch + plane.total + BLOCK + i, np.uint16)
-            store(both, 0, load_byte_pairs(both, 0) + pairs)
-            store(odd, 0, load_byte_pairs(odd, 0) + (pairs >> 8))
+        own = load_bytes(cells, i)
+        found = pick(table, own)
+        for start in range(chunk_bytes(), SMALL_TABLE, chunk_bytes()):
+            found += pick(table + start, own - start)
+        # Odd rows are summed alone, and later taken from the sum of both: no unpacking.
+        both = pointer(total + i, np.uint16)
+        odd = pointer(total + BLOCK + i, np.uint16)
+        store(both, 0, load_byte_pairs(both, 0) + as_pairs(found))
+        store(odd, 0, load_byte_pairs(odd, 0) + (as_pairs(found) >> 8))
 
 
 @inline
@@ -99,15 +114,24 @@ def add_planes(cursor: Record, small: Record, sums_at: int, _: int) -> int:
     """Add the small terms' points to a block's int64 sums, once its bins are in their slots."""
     rows = cursor.count
     scratch = cursor.slots + 4 * ROW * small.room
-    for j in range(small.n_features):
-        bins = pointer(cursor.slots + 4 * ROW * pointer(small.slots, np.int64)[j], np.int32)
+    for j in range(small.n_sources):
+        source = record(small.sources, SOURCE, j)
+        bins = pointer(cursor.slots + 4 * ROW * source.slot, np.int32)
         for i in range(0, rows, LANES):
-            store(pointer(scratch + j * BINS_BYTES, np.int8), i, load(bins, i))
-    totals_at = scratch + small.n_features * BINS_BYTES
+            own = load(bins, i)
+            store(
+                pointer(scratch + j * BINS_BYTES, np.int8), i, where(own == source.wrapped, -1, own)
+            )
+    totals_at = scratch + small.n_sources * BINS_BYTES
+    cells = pointer(stack_bytes(BLOCK), np.int8)
     for index in range(small.n_terms):
         if index % ROUND == 0:
             fill_bytes(totals_at, 0, small.n_totals * TOTAL_BYTES)
-        _add_term(small, index, scratch, rows)
+        _write_cells(small, index, scratch, rows, cells)
+        first = record(small.terms, SMALL_TERM, index).plane
+        for p in range(first, record(small.terms, SMALL_TERM, index + 1).plane):
+            plane = record(small.planes, PLANE, p)
+            _add_plane(small.tables + plane.table, cells, rows, scratch + plane.total)
         if (index + 1) % ROUND == 0 or index + 1 == small.n_terms:
             _widen(small, totals_at, rows, sums_at, index < ROUND)
     return 0

@@ -20,7 +20,7 @@ from fastcmb.kernels.threads import check_n_jobs
 from fastcmb.learners.dates import latest_for, with_late_bin
 from fastcmb.statistics.dated import Dated
 from fastcmb.statistics.inference import Findings
-from fastcmb.statistics.profile import profile_of
+from fastcmb.statistics.profile import Scored, profile_of
 from fastcmb.statistics.summary import Summary, combine
 from fastcmb.table.parts import Term
 from fastcmb.table.vote_table import VoteTable
@@ -192,6 +192,7 @@ class TableClassifier(ClassifierMixin, TableInput):
         y: Any,
         reweighting: np.ndarray | None = None,
         monotone: Container[str] = (),
+        as_new: Scored | None = None,
     ) -> None:
         """Complete a learner's features and terms with their profile, as ``table_``."""
         by_name = {column.spec.name: column for column in findings.columns}
@@ -217,7 +218,7 @@ class TableClassifier(ClassifierMixin, TableInput):
         profile = None
         if summary.samples:
             profile = profile_of(
-                summary, columns, features, terms, base, self._link, positive, reweighting
+                summary, columns, features, terms, base, self._link, positive, reweighting, as_new
             )
         target = y if isinstance(y, str) else getattr(y, "name", None)
         self.table_ = VoteTable(

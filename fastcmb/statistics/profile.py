@@ -1,6 +1,7 @@
 """Record how the training rows fall into a table's bins."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,17 @@ from fastcmb.table.parts import Profile, Term, frozen, in_steps
 from fastcmb.table.shares import divide
 
 _SCORE_BINS = 10
+
+
+class Scored(NamedTuple):
+    """Training rows' ``rows x outputs`` sums as if they were new, their classes and weights.
+
+    Within a class, the weights are in proportion to the real ones.
+    """
+
+    sums: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
 
 
 def _below(cuts: Sequence[float] | np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -82,8 +94,12 @@ def profile_of(
     link: str,
     positive: int,
     reweighting: np.ndarray | None,
+    as_new: Scored | None = None,
 ) -> Profile:
-    """Measure a table on the summary's sample, with a factor on each class's weight."""
+    """Measure a table on the summary's sample, with a factor on each class's weight.
+
+    A table that knows its own training rows needs them scored ``as_new``, or all others would drift.
+    """
     (sample,) = summary.samples
     classes = sample.groups.astype(np.uint8)
     weights = sample.weights if reweighting is None else sample.weights * reweighting[classes]
@@ -109,9 +125,17 @@ def profile_of(
             by_term.append(
                 weigh(cells, term.n_cells, term.points).reshape(*term.points.shape[:-1], -1)
             )
-    scores = scores_of(sums, link == "logistic")[:, positive if len(base) > 1 else 0]
+    scores = scores_of(sums if as_new is None else in_steps(as_new.sums), link == "logistic")[
+        :, positive if len(base) > 1 else 0
+    ]
     ranks = np.arange(1, _SCORE_BINS) * len(scores) // _SCORE_BINS
     cuts = np.unique(np.sort(scores)[ranks]) if len(scores) else scores
+    if as_new is None:
+        by_score = weigh(_below(cuts, scores), len(cuts) + 1)
+    else:
+        by_score = np.zeros((len(cuts) + 1, len(summary.labels)))
+        np.add.at(by_score, (_below(cuts, scores), as_new.classes), as_new.weights)
+        by_score *= np.bincount(classes, weights, len(summary.labels)) / (by_score.sum(0) + 1e-300)
     mass = summary.masses.sum()
     one_row = 1.5 * mass / summary.rows
     sizes = [column.weights.sum(1) for column in columns]
@@ -121,11 +145,11 @@ def profile_of(
     numbers = [own.sampled[rows] for own in columns if own.spec.categories is None]
     return Profile(
         rows=summary.rows,
-        sampled=len(scores),
+        sampled=len(classes),
         features=tuple(by_feature[j] for j in range(len(features))),
         terms=tuple(by_term),
         score_cuts=frozen(cuts),
-        scores=weigh(_below(cuts, scores), len(cuts) + 1),
+        scores=frozen(by_score),
         novelty=tuple(float(own[own < one_row].sum() / mass) if len(own) else 0.0 for own in sizes),
         magnitudes=frozen(magnitudes_of(np.array(numbers))),
         importances=_importances(terms, by_term, bins, weights),

@@ -48,6 +48,7 @@ class Dialect:
     element: str
     refuse: str
     duration: str = ""
+    position: str = "instr({}, {})"
     clamp: str = "LEAST(GREATEST({}, -700), 700)"
 
     def column(self, name: str) -> str:
@@ -167,6 +168,7 @@ _DIALECTS = (
         duration="(EXTRACT(EPOCH FROM {}) * 1000000)",
         element="(ARRAY[{}])[1 + {}]",
         refuse="CAST({} AS integer)",
+        position="strpos({}, {})",
     ),
     # SQLite reads an unknown name in double quotes as text; in backticks it is an error.
     Dialect(

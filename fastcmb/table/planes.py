@@ -2,16 +2,16 @@
 
 import collections
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from fastcmb.kernels import planes
-from fastcmb.kernels.byte_lanes import BYTE_TABLE, has_byte_lanes
+from fastcmb.kernels.byte_lanes import chunk_size
 from fastcmb.kernels.cursor import ROW
+from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.table.layout import Layout
-
-_BINS_A_STEP = 16  # a step costs as much as looking up so many bins
 
 
 class Planes:
@@ -37,10 +37,10 @@ class Planes:
         small = layout.terms[layout.n_large :]
         self.fields: dict[str, int] = {}
         self.n_slots = room
-        if not len(small) or not has_byte_lanes():
+        self._chunk = len(small) and chunk_size()
+        if not self._chunk:
             return
-        slots = np.unique(layout.axes["slot"][small["first_axis"][0] :])
-        self._bins_at = {slot: i * planes.BINS_BYTES for i, slot in enumerate(slots.tolist())}
+        self._sources: dict[tuple[int, int], int] = {}
         self._steps: list[tuple[int, int, int]] = []
         self._maps: list[tuple[int, int, int]] = []
         self._planes: list[tuple[int, int]] = []
@@ -53,22 +53,23 @@ class Planes:
             axes = range(term["first_axis"], term["first_axis"] + term["n_axes"])
             first = sum(self._add_axis(layout.axes["slot"][a], layout.offsets(a)) for a in axes)
             self._add_points(layout.values[term["start"] :][: term["n_cells"]], own)
-            terms.append((first, term["n_cells"], *starts))
-        terms.append((0, 0, len(self._steps), len(self._maps), len(self._planes)))
+            terms.append((first, *starts))
+        terms.append((0, len(self._steps), len(self._maps), len(self._planes)))
         totals = [(sums, 8 * byte, self._biases.pop(sums, 0)) for sums, byte in self._totals]
         totals += [(sums, 0, bias) for sums, bias in self._biases.items() if bias]
         self._arrays = {
-            "slots": slots,
+            "sources": np.array(list(self._sources), planes.SOURCE),
             "terms": np.array(terms, planes.SMALL_TERM),
             "steps": np.array(self._steps, planes.STEP),
             "maps": np.array(self._maps, planes.MAP),
             "planes": np.array(self._planes, planes.PLANE),
             "totals": np.array(totals, planes.TOTAL),
-            "tables": np.frombuffer(self._tables + bytes(BYTE_TABLE), np.uint8),
+            "tables": np.frombuffer(self._tables, np.uint8),
         }
+        self._arrays["planes"]["total"] = self._total_at(self._arrays["planes"]["total"])
         self._record = filled(
             planes.PLANES,
-            n_features=len(slots),
+            n_sources=len(self._sources),
             n_terms=len(small),
             n_totals=len(totals),
             room=room,
@@ -82,23 +83,33 @@ class Planes:
         }
         self.n_slots += self._total_at(len(totals)) // (4 * ROW) + 1
 
-    def _total_at(self, index: int) -> int:
-        return len(self._bins_at) * planes.BINS_BYTES + index * planes.TOTAL_BYTES
+    def _total_at(self, index: Any) -> Any:
+        return len(self._sources) * planes.BINS_BYTES + index * planes.TOTAL_BYTES
 
-    def _table(self, entries: np.ndarray) -> int:
-        start = len(self._tables)
-        self._tables += entries.astype(np.uint8).tobytes()
-        return start
+    def _bins_at(self, slot: int, wrapped: int = -1) -> int:
+        return self._sources.setdefault((slot, wrapped), len(self._sources)) * planes.BINS_BYTES
+
+    def _table(self, entries: np.ndarray, size: int) -> int:
+        """Store a table that is read up to a size; return where it starts."""
+        whole = np.zeros(size + -size % self._chunk, np.uint8)
+        whole[: len(entries)] = entries
+        whole[self._chunk :] -= whole[: -self._chunk].copy()
+        self._tables += whole.tobytes()
+        return len(self._tables) - len(whole)
 
     def _add_axis(self, slot: int, offsets: np.ndarray) -> int:
         """Add what gives each bin its offset, but for a constant, which is returned."""
-        bins = self._bins_at[slot]
-        rises = offsets[1:] - offsets[:-1]
+        is_wrapped = int(offsets[0] == offsets[-1] != offsets[-2])  # as missing values often are
+        ordered = np.append(offsets[-1:], offsets[:-1]) if is_wrapped else offsets
+        rises = ordered[1:] - ordered[:-1]
         (cuts,) = rises.nonzero()
-        if len(cuts) * _BINS_A_STEP >= len(offsets) + _BINS_A_STEP:
-            self._maps.append((bins, self._table(offsets), len(offsets)))
+        starts = range(0, len(offsets), self._chunk)
+        if len(cuts) > len(starts):
+            table = self._table(offsets, len(offsets))
+            self._maps += [(self._bins_at(slot), table + start, start) for start in starts]
             return 0
-        self._steps += [(bins, cut, rises[cut]) for cut in cuts]
+        bins = self._bins_at(slot, len(offsets) - 1 if is_wrapped else -1)
+        self._steps += [(bins, cut - is_wrapped, rises[cut]) for cut in cuts]
         return int(offsets[0])
 
     def _add_points(self, values: np.ndarray, targets: Sequence[int]) -> None:
@@ -108,4 +119,4 @@ class Planes:
             self._biases[sums] += bias
         for k, byte in np.argwhere(parts.any(0)).tolist():
             total = self._totals.setdefault((targets[k], byte), len(self._totals))
-            self._planes.append((self._table(parts[:, k, byte]), self._total_at(total)))
+            self._planes.append((self._table(parts[:, k, byte], SMALL_TABLE), total))

@@ -21,13 +21,13 @@ from fastcmb.table.parts import Term
 if TYPE_CHECKING:
     from fastcmb.table.vote_table import VoteTable
 
-MOST_DEEP_CELLS = 100_000
+MOST_DEEP_CELLS = 250_000
 MOST_DEEP_FEATURES = 1500
 
 _BINS = "fastcmb_bins"
 _KEY = "fastcmb_key"
 _MOST_BRANCHES = 8  # for a bin; more are an array
-_MOST_KEYS = 32  # at each level of a search
+_KEYS_A_TEXT = 512
 _EXACT_DIGITS = 15
 #: In PostgreSQL, only a cast to text takes both a Boolean and a fraction.
 _TRUTH_OR_FRACTION = (
@@ -207,15 +207,26 @@ def _of_bin(sql: Dialect, name: str, results: Sequence[str]) -> str:
     return f"CASE {branches} ELSE {results[-1]} END" if ends else results[0]
 
 
-def _of_key(key: str, keys: Sequence[int], results: Sequence[str], rest: str) -> str:
-    """Write the search for a key among some in rising order."""
-    if len(keys) > _MOST_KEYS:
-        step = -(-len(keys) // _MOST_KEYS)
-        parts = (slice(i, i + step) for i in range(0, len(keys), step))
-        found = (f"{keys[at][-1]} THEN {_of_key(key, keys[at], results[at], rest)}" for at in parts)
-        return f"CASE {' '.join(f'WHEN {key} <= {own}' for own in found)} ELSE {rest} END"
-    branches = " ".join(f"WHEN {own} THEN {r}" for own, r in zip(keys, results, strict=True))
-    return f"CASE {key} {branches} ELSE {rest} END" if keys else rest
+def _of_key(sql: Dialect, key: str, keys: Sequence[int], points: Sequence[float]) -> str:
+    """Write the points of a key among some in rising order; the last points are for any other.
+
+    Engines take minutes to plan a branch for each key. So a range of keys is one text, and their
+    points are at the same places in another.
+    """
+    *found, rest = map(repr, points)
+    marked = [f"|{own}|" for own in keys]
+    width = max(map(len, [*marked, *found, rest]))
+    wanted = f"'|' || {key} || '|'"
+    branches = []
+    for start in range(0, len(keys), _KEYS_A_TEXT):
+        at = slice(start, start + _KEYS_A_TEXT)
+        listed = sql.literal("".join(own.ljust(width) for own in ("", *marked[at])))
+        texts = sql.literal("".join(own.ljust(width) for own in (f"{rest:{width}} ", *found[at])))
+        place = sql.position.format(listed, wanted)
+        value = sql.double.format(f"substr({texts}, {place} + 1, {width})")
+        branches.append(f"WHEN {key} <= {keys[at][-1]} THEN {value}")
+    otherwise = sql.number(points[-1])
+    return f"CASE {' '.join(branches)} ELSE {otherwise} END" if branches else otherwise
 
 
 def _term(
@@ -225,10 +236,9 @@ def _term(
     if len(term.features) == 1:
         return case(term.features[0], list(map(sql.number, term.by_bin(points))))
     cell = " + ".join(case(j, list(map(str, own))) for j, own in term.offsets)
-    results = list(map(sql.number, points.ravel()))
     if (keys := term.keys) is None:
-        return sql.element.format(", ".join(results), cell)
-    search = _of_key(sql.named(_KEY, 0), keys.tolist(), results[:-1], results[-1])
+        return sql.element.format(", ".join(map(sql.number, points.ravel())), cell)
+    search = _of_key(sql, sql.named(_KEY, 0), keys.tolist(), points.tolist())
     return sql.naming(_KEY, [cell], search)
 
 

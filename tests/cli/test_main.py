@@ -11,7 +11,7 @@ import pytest
 
 import fastcmb
 from fastcmb.scaling.result import Measurement, Scaling
-from tests.builders import contacts
+from tests.builders import contacts, three_ways
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +52,16 @@ def test_fit_show_score_drift_and_judge(cli):
     )
     assert "(score)" in cli("drift", "m.json", "in.csv")[1]
     assert "saved scorecard" in cli("evaluate", "in.csv", "--target", "y", "--model", "m.json")[1]
+
+
+def test_a_boosted_table_from_fit_to_show(cli):
+    X, y, _ = three_ways(20_000)
+    X.assign(y=y).to_csv("in.csv", index=False)
+    learning = ["in.csv", "--target", "y", "--model", "boosted", "--max-terms", "40"]
+    assert "Fitted boosted" in cli("fit", *learning, "-o", "m.json")[2]
+    assert "40 deep terms" in cli("show", "m.json")[1]
+    assert cli("score", "m.json", "in.csv", "--reasons", "2")[1].count("\n") == 20_001
+    assert "Use boosted" in cli("evaluate", *learning, "--model", "scorecard", "--folds", "3")[1]
 
 
 def test_days_counts_and_failing_drift(cli):

@@ -7,32 +7,9 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 import fastcmb
-from benchmarks.simulations import customers, outcomes
+from benchmarks.simulations import customers
 from fastcmb import BoostedTableClassifier, ScorecardClassifier, progress
-from tests.builders import contacts
-
-
-def three_ways(rows, seed=0):
-    """Rows, outcomes and true chances, where three features matter only together."""
-    random = np.random.default_rng(seed)
-    X = pd.DataFrame(random.normal(size=(rows, 4)), columns=[*"abcd"])
-    X["kind"] = random.choice([*"uvwxyz"], rows)
-    signs = np.sign(X.a) * np.sign(X.b) * np.where(X.kind.isin([*"uxz"]), 1, -1)
-    log_odds = (1.2 * signs + X.c - 1).to_numpy()
-    X.loc[random.random(rows) < 0.1, "d"] = np.nan
-    return X, outcomes(random, log_odds), expit(log_odds)
-
-
-def shops(rows, seed=0):
-    """The same, where each product has its own odds in each shop."""
-    random = np.random.default_rng(seed)
-    shop, product = random.integers(0, 200, rows), random.integers(0, 12, rows)
-    X = pd.DataFrame({"shop": [f"s{i}" for i in shop], "product": [f"p{i}" for i in product]})
-    X["spend"] = random.normal(size=rows)
-    log_odds = (
-        np.random.default_rng(9).normal(0, 1.2, (200, 12))[shop, product] + X.spend.to_numpy() - 1
-    )
-    return X, outcomes(random, log_odds), expit(log_odds)
+from tests.builders import contacts, shops, three_ways
 
 
 def fit(X, y, *weights, **settings):
@@ -80,6 +57,11 @@ def test_it_is_an_ordinary_table(case, tmp_path):
     assert max(table.drift(X)["psi"].to_pylist()) < 0.05
     assert table.reasons(X)["reason_1"][scores.argmax()].as_py()
     assert "deep terms" in str(table) and str(table).count("\n") < 600
+
+
+def test_new_rows_do_not_drift_from_those_that_a_cross_knows():
+    table = fit(*shops(9000)[:2])
+    assert n_deep(table) and table.drift(shops(9000, 1)[0])["psi"][-1].as_py() < 0.01
 
 
 @pytest.mark.parametrize("rows", [30, 500, 3000])

@@ -92,8 +92,8 @@ def test_fitted_tables(dialect, table, campaign):
 
 
 def test_too_many_deep_cells_are_refused_by_name():
-    table = table_of([numeric(name, range(50)) for name in "abc"], [(0, 1, 2)])
-    with pytest.raises(ValueError, match="up to 100,000 cells"):
+    table = table_of([numeric(name, range(70)) for name in "abc"], [(0, 1, 2)])
+    with pytest.raises(ValueError, match="up to 250,000 cells"):
         table.to_sql()
 
 

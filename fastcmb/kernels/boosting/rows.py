@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from fastcmb.kernels.jit import kernel
+from fastcmb.kernels.jit import inline, kernel
+from fastcmb.kernels.lanes import loader, store, where
 from fastcmb.kernels.memory import multiply_add
 
 _LCG = (6364136223846793005, 1442695040888963407)
 _UNIT = 2.0**-24
+_WIDE = 64
+_load_wide = loader(_WIDE)
 
 
 @kernel
@@ -45,6 +48,19 @@ def draw_rows(
     return count
 
 
+@inline
+def _add_range(
+    bins: np.ndarray, low: int, width: int, outside: int, bit: int, out: np.ndarray
+) -> None:
+    """Add ``outside`` to the cells, with a bit flipped for the bins in a range."""
+    whole = len(out) & -_WIDE
+    for i in range(0, whole, _WIDE):
+        cells = _load_wide(out, i) ^ outside
+        store(out, i, where(_load_wide(bins, i) - low < width, cells ^ bit, cells))
+    for i in range(whole, len(out)):
+        out[i] ^= outside ^ bit if low <= bins[i] < low + width else outside
+
+
 @kernel
 def write_cells(
     bins: np.ndarray, features: np.ndarray, sides: np.ndarray, start: int, out: np.ndarray
@@ -53,20 +69,15 @@ def write_cells(
     for i in range(len(out)):
         out[i] = 0
     for d in range(len(features)):
-        own = bins[features[d], start:]
+        own = bins[features[d]][start : start + len(out)]
         side = sides[d]
         low = high = changes = 0
         for b in range(1, len(side)):
             if side[b] != side[b - 1]:
                 changes += 1
                 low, high = (b, len(side)) if changes == 1 else (low, b)
-        bit = np.uint8(1 << d)
         if changes > 2:
             for i in range(len(out)):
                 out[i] |= side[own[i]] << d
-        else:  # one range of bins differs from the rest, and this loop vectorises
-            outside = np.uint8(side[0] << d)
-            first = np.uint8(low)
-            width = np.uint8(high - low)
-            for i in range(len(out)):
-                out[i] |= outside ^ bit if np.uint8(own[i] - first) < width else outside
+        else:
+            _add_range(own, low, high - low, np.int64(side[0]) << d, 1 << d, out)

@@ -18,7 +18,10 @@ from fastcmb.learners.scorecard.pieces import Binned
 #: The terms of a round are searched for side by side, and then fitted in turn.
 ROUND = 4
 _N_CELLS = 1 << DEPTH
-_RATE = 0.1
+#: The share of each step that is taken. Few rows need many short steps, to average their noise;
+#: the rate grows with the cube root of the customers beyond so many.
+_RATES = (0.1, 0.2)
+_FEW_CUSTOMERS = 15_000
 #: Points are whole multiples of the unit, and up to so many of them, so that each is one byte.
 _UNIT = 2.0**-8
 _MOST_UNITS = 127
@@ -58,6 +61,9 @@ class Boosting:
         self._searches: list[Search] = []
         self.levels = np.zeros(len(labels))
         self._rounds = 0
+        every = shuffled.data
+        customers = every.rows if every.weights is None else every.weights.sum()
+        self._rate = np.clip(_RATES[0] * np.cbrt(customers / _FEW_CUSTOMERS), *_RATES)
 
     def _gather(self, output: int, index: int, splits: Splits | None) -> np.ndarray:
         """Apply the last step, and sum by the cells of the term with this place in its round."""
@@ -119,7 +125,7 @@ class Boosting:
                 by_chance = (hessians / (hessians + RIDGE)).sum()
                 if k == first or (steps * gradients).sum() > _BEYOND_CHANCE * by_chance:
                     splits.keep_order(steps, hessians)
-                    units = np.rint(steps * (_RATE / _UNIT)).clip(-_MOST_UNITS, _MOST_UNITS)
+                    units = np.rint(steps * (self._rate / _UNIT)).clip(-_MOST_UNITS, _MOST_UNITS)
                     points[:, k] = units * _UNIT
                     self._passes[k].factors[:_N_CELLS] = np.exp(points[:, k])
             self._gather(k, len(terms), None)

@@ -23,7 +23,7 @@ class BoostedTableClassifier(ScorecardClassifier):
 
     Parameters
     ----------
-    max_terms : int, default=1000
+    max_terms : int, default=600
         The most small tables. Scoring takes time in proportion.
     verbose : bool, default=True
         Whether a long fit shows its progress on standard error.
@@ -43,7 +43,7 @@ class BoostedTableClassifier(ScorecardClassifier):
     'x3'
     """
 
-    max_terms: int = 1000
+    max_terms: int = 600
     verbose: bool = True
 
     _learner = "boosted"

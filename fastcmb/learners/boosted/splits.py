@@ -16,7 +16,7 @@ from fastcmb.table.parts import Term
 
 RIDGE = 5.0
 _ROW_SHARE = 0.5
-_MOST_ROWS = 1 << 16  # that a search draws
+_MOST_ROWS = 1 << 17  # that a search draws
 #: With many rows, a search draws from a range of them that has this sum of hessians.
 _ENOUGH = 1 << 14
 _FEATURE_SHARE = 0.75
@@ -95,7 +95,7 @@ class Search:
         share = max(round(_FEATURE_SHARE * len(axes)), _FEWEST_FEATURES)
         self._n_features = min(share, _MOST_FEATURES, len(axes))
         self._chosen = np.full(self._n_features + -self._n_features % search.TOGETHER, -1)
-        room = min(data.rows, 2 * _MOST_ROWS)
+        room = min(data.rows, _MOST_ROWS * 5 // 4)
         self._rows = np.empty(2 * room, np.uint32)
         self._cells = np.empty(2 * room, np.uint8)
         self._derivatives = np.empty((2 * room, 2), np.float32)

@@ -1,12 +1,12 @@
 """Choose crosses one by one, and weigh their measures by a logistic regression."""
 
-import heapq
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from fastcmb.kernels import threads
 from fastcmb.kernels.boosting.crosses import add_products
 from fastcmb.learners.boosted.crosses import Cross, Outcomes, groups_of, is_continuous
 from fastcmb.learners.scorecard.odds import Odds
@@ -147,12 +147,13 @@ def choose_crosses(
     strengths: np.ndarray,
     ranked: Sequence[int],
     wide: Sequence[int],
-    run: Callable[[Callable[[tuple[int, ...]], float], Sequence[tuple[int, ...]]], list[float]],
+    n_jobs: int | None,
 ) -> list[tuple[int, ...]]:
     """Return the features of the crosses that add most, among the ``wide`` and the ``ranked``.
 
     Each of up to three features is tried, and each that is chosen with one more. A cross's gain
-    seldom grows as others are added, so only the best so far are measured again.
+    seldom grows as others are added, so only the best so far are measured again, until none of
+    them is enough.
     """
     axes = data.axes
     crossed = sorted(dict.fromkeys([*wide, *ranked]), key=lambda j: is_continuous(axes[j]))
@@ -181,17 +182,23 @@ def choose_crosses(
         return []
     stack = Stack(data, labels, strengths[:, : min(data.rows, _TALLIED_ROWS)])
     stack.fit(3)
-    heap: list[tuple[float, int, tuple[int, ...]]] = []
+    count = threads.thread_count(n_jobs)
+    gains: dict[tuple[int, ...], float] = {}
+    stale = set[tuple[int, ...]]()
     while len(stack.chosen) < _MOST_CROSSES:
-        gains = run(lambda own: stack.gain(own, fewest(own)), waiting)
-        for gain, own in zip(gains, waiting, strict=True):
-            heapq.heappush(heap, (-gain, len(stack.chosen), own))
-        if not heap or -heap[0][0] < (_GAIN if stack.chosen else _FIRST_GAIN):
-            break
-        if heap[0][1] < len(stack.chosen):
-            waiting = [heapq.heappop(heap)[2] for _ in range(min(_TOGETHER, len(heap)))]
+        found = threads.run(lambda own: stack.gain(own, fewest(own)), waiting, count)
+        gains |= zip(waiting, found, strict=True)
+        stale -= set(waiting)
+        ranking = sorted(gains, key=lambda own: (-gains[own], own))
+        is_enough = max(gains.values(), default=0) >= (_GAIN if stack.chosen else _FIRST_GAIN)
+        if stale and (not is_enough or ranking[0] in stale):
+            waiting = [own for own in ranking if own in stale][: _TOGETHER if is_enough else None]
             continue
-        best = heapq.heappop(heap)[2]
+        if not is_enough:
+            break
+        best = ranking[0]
+        del gains[best]
+        stale = set(gains)
         stack.add(best)
         stack.fit(2)
         waiting = new([tuple(sorted({*best, j})) for j in crossed] * (len(best) < _LONGEST))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastcmb.kernels import threads
 from fastcmb.learners.boosted.boosting import ROUND, Boosting
 from fastcmb.learners.boosted.shuffled import Shuffled
 from fastcmb.learners.boosted.splits import Splits
@@ -16,10 +15,12 @@ from fastcmb.learners.scorecard.pieces import Binned, padded
 from fastcmb.learners.scorecard.tidy import Blend
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.progress import Progress
+from fastcmb.statistics.profile import Scored
+from fastcmb.statistics.sample import SAMPLE_ROWS
 
 #: Deep terms start from this share of the scorecard, and so can give the rest a better shape.
 _SHARE = 0.7
-_PATIENCE = 15  # rounds without a lower held-out loss
+_PATIENCE = 20  # rounds without a lower held-out loss
 #: The held-out log likelihood that deep terms must add. A model that is no better gets this with
 #: a chance of about ``exp(-5)``.
 _LEAST_GAIN = 5
@@ -57,14 +58,13 @@ class BoostedTraining:
         self._start = _Start(Blend(training), strengths)
         self._crosses: list[tuple[int, ...]] = []
         narrow = self._scorecard(shuffled.data, self._wide) if self._wide else self._start
-        count = threads.thread_count(n_jobs)
         crosses = choose_crosses(
             shuffled.data,
             self._labels,
             narrow.strengths,
             crossable,
             self._wide,
-            lambda work, tasks: threads.run(work, tasks, count),
+            n_jobs,
         )
         if any(len(features) > 1 for features in crosses):
             self._crosses = crosses
@@ -85,7 +85,7 @@ class BoostedTraining:
         return _Start(blend, np.pad(strengths, ((0, 0), (0, len(data.labels) - data.rows)), "edge"))
 
     def _boosting(self, data: Binned, start: _Start) -> Boosting:
-        """Begin to boost, with the start's own strengths."""
+        """Begin to boost, which changes the start's strengths."""
         strengths = np.power(start.strengths, self._share, out=start.strengths)
         boosting = Boosting(self._shuffled, data, self._labels, Odds(strengths), self._n_jobs)
         boosting.level()
@@ -132,8 +132,19 @@ class BoostedTraining:
         """Add at most so many deep terms, and return all that makes the table."""
         rounds = self._search(most, searched) if most and self._shuffled.narrow else []
         blend = self._start.blend
-        if not rounds:
+        if rounds:
+            blend = self._refitted(rounds, fitted)
+        if not self._crosses:
             return blend
+        data = self._shuffled.data
+        at = slice(min(data.rows, SAMPLE_ROWS))
+        weights = np.ones(at.stop) if data.weights is None else data.weights[at]
+        sums = np.log(self._start.strengths[:, at]).T
+        return blend._replace(as_new=Scored(sums, data.labels[at], weights))
+
+    def _refitted(self, rounds: list[list[Splits]], fitted: Progress) -> Blend:
+        """Fit the points of these deep terms to all the rows."""
+        blend = self._start.blend
         boosting = self._boosting(self._shuffled.data, self._start)
         terms = []
         for found in rounds:

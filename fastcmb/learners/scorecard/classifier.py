@@ -94,12 +94,15 @@ class ScorecardClassifier(TableClassifier):
         rows = Rows(batches, findings.columns, summary.labels, self.n_jobs)
         data, shifts = binned(rows, directions)
         training = self._train(data, n_classes, positive)
-        base, features, terms = tidy(self._blend(training, n_classes, positive), names)
+        blend = self._blend(training, n_classes, positive)
+        base, features, terms = tidy(blend, names)
         if self.base_rate is not None:
             shifts = np.log(reweighting * summary.masses / training.masses)
-        base += (
+        shift = (
             shifts[positive] - shifts[1 - positive] if n_classes == 2 else shifts - shifts.mean()
         )
+        base = (base + shift).round(3)
+        as_new = blend.as_new and blend.as_new._replace(sums=blend.as_new.sums + shift)
         used = {feature.name for feature in features}
         alone = {
             own.spec.name: found for own, found in zip(rows.columns, training.alone, strict=True)
@@ -110,7 +113,7 @@ class ScorecardClassifier(TableClassifier):
                 "adds nothing to the others" if is_redundant else "no effect found"
             )
         self._set_table(
-            summary, findings, features, terms, base.round(3), y, reweighting, directions
+            summary, findings, features, terms, base, y, reweighting, directions, as_new
         )
         self._remember_columns(source, names)
         return self

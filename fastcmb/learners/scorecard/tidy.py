@@ -13,6 +13,7 @@ from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.backfit import Backfit
 from fastcmb.learners.scorecard.pieces import Piece
 from fastcmb.learners.scorecard.training import Training
+from fastcmb.statistics.profile import Scored
 from fastcmb.table.parts import Term
 
 #: Bins merge, and terms go, if that costs under this share of the deviance that the model
@@ -27,13 +28,14 @@ _MOST_LEVELS = 254
 class Blend(NamedTuple):
     """A scorecard times each output's ``scales``, with ``levels`` and more ``terms`` added.
 
-    Those terms are over the training's own features and bins.
+    Those terms are over the training's own features and bins. ``as_new`` is for the profile.
     """
 
     training: Training
     scales: Any = 1.0
     levels: Any = 0.0
     terms: Sequence[Term] = ()
+    as_new: Scored | None = None
 
 
 def _level(points: np.ndarray, hessians: np.ndarray, tolerance: float) -> np.ndarray:
