@@ -4,7 +4,7 @@ import argparse
 import functools
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 import fastcmb
@@ -43,40 +43,52 @@ def _splits(y, is_large):
     return splits[: 1 if len(y) > 40_000 else 3] if is_large else splits
 
 
-def _folds(X, y, cv, catboost):
-    models = {
-        "CMB": fastcmb.CMBClassifier(),
-        "scorecard": fastcmb.ScorecardClassifier(),
-        "LightGBM": peers.lightgbm(),
-    }
-    found = {
-        name: fastcmb.cross_validate(model, X, y, cv).metrics for name, model in models.items()
-    }
-    if catboost:
-        text = tuple(X.select_dtypes("category"))
-        filled = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "missing"))
-        found["CatBoost"] = fastcmb.cross_validate(peers.catboost(text), filled, y, cv).metrics
-    return found
+#: Each model at its defaults, made for a table.
+MODELS = {
+    "CMB": lambda _: fastcmb.CMBClassifier(),
+    "scorecard": lambda _: fastcmb.ScorecardClassifier(),
+    "boosted": lambda _: fastcmb.BoostedTableClassifier(verbose=False),
+    "LightGBM": lambda _: peers.lightgbm(),
+    "CatBoost": peers.catboost,
+}
 
 
-def quality(tasks, load, catboost):
-    """Print each model's AUC and log loss on each task, and their means."""
-    names = ["CMB", "scorecard", "LightGBM", *["CatBoost"] * catboost]
+def _measure(name, X, y, splits):
+    """Return a model's mean AUC, log loss and seconds to fit."""
+    X = peers.without_gaps(X) if name == "CatBoost" else X
+    if name == "boosted":  # compiling is timed elsewhere
+        MODELS[name](X).fit(X, y)
+    figures = []
+    for train, test in splits:
+        model, rows = MODELS[name](X), X.iloc[train]
+        took = best_time(functools.partial(model.fit, rows, y[train]), 0)
+        scores = model.predict_proba(X.iloc[test])[:, 1]
+        figures.append([roc_auc_score(y[test], scores), log_loss(y[test], scores), took])
+    return np.mean(figures, 0)
+
+
+def quality(tasks, load, names):
+    """Print each model's AUC and log loss on each task, and the boosted table's time to fit."""
+    timed = [k for k, name in enumerate(names) if name in ("boosted", "CatBoost")]
     head(
         "Data",
         "Rows",
         *(f"AUC: {name}" for name in names),
         *(f"Log loss: {name}" for name in names[1:]),
+        *(f"Fit: {names[k]}" for k in timed),
     )
-    figures = []
+
+    def line(*first, areas, losses, times):
+        row(*first, *(f"{own:.4f}" for own in (*areas, *losses[1:])), *map(seconds, times[timed]))
+
+    found = []
     for task in tasks:
         X, y = load(task)
-        found = _folds(X, y, _splits(y, task in data.LARGER), catboost)
-        figures.append(
-            [found[name]["auc"] for name in names] + [found[name]["log_loss"] for name in names[1:]]
-        )
-        row(task, f"{len(y):,}", *(f"{value:.4f}" for value in figures[-1]))
-    row("**Mean**", "", *(f"{value:.4f}" for value in np.mean(figures, 0)))
+        splits = _splits(y, task in data.LARGER)
+        found.append(np.transpose([_measure(name, X, y, splits) for name in names]))
+        line(task, f"{len(y):,}", areas=found[-1][0], losses=found[-1][1], times=found[-1][2])
+    areas, losses, times = np.mean(found, 0)
+    line("**Mean**", "", areas=areas, losses=losses, times=times)
 
 
 def fit_times():
@@ -101,7 +113,8 @@ def fit_times():
 
 def at_a_million():
     """Print the held-out AUC of the fits that the peer table times at a million rows."""
-    head("Training rows", "scorecard", "LightGBM")
+    names = ["scorecard", "boosted", "LightGBM"]
+    head("Training rows", *names)
     (X, y), (test, truth) = data.bank(1_000_000, part="train"), data.bank(part="test")
     made, labels = data.generated(1_200_000, 20)
     splits = {
@@ -123,7 +136,7 @@ def at_a_million():
             name,
             *(
                 f"{roc_auc_score(truth, model.fit(X, y).predict_proba(test)[:, 1]):.4f}"
-                for model in (fastcmb.ScorecardClassifier(), peers.lightgbm())
+                for model in (MODELS[own](X) for own in names)
             ),
         )
 
@@ -131,9 +144,9 @@ def at_a_million():
 def main():
     """Print the chosen tables."""
     parts = {
-        "tasks": lambda: quality(data.TASKS, data.task, True),
-        "others": lambda: quality(OTHERS, _other, False),
-        "larger": lambda: quality(data.LARGER, data.larger, False),
+        "tasks": lambda: quality(data.TASKS, data.task, [*MODELS]),
+        "others": lambda: quality(OTHERS, _other, [*MODELS][:-1]),
+        "larger": lambda: quality(data.LARGER, data.larger, [*MODELS]),
         "million": at_a_million,
         "times": fit_times,
     }

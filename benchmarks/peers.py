@@ -36,27 +36,13 @@ def lightgbm():
     return LGBMClassifier(n_jobs=THREADS, verbose=-1)
 
 
-def catboost(categories=None, trees=None):
-    """Return CatBoost at its defaults, with one-hot coding up to 64 levels."""
-    from catboost import CatBoostClassifier
-
-    return CatBoostClassifier(
-        trees,
-        cat_features=categories,
-        one_hot_max_size=64,
-        thread_count=THREADS,
-        verbose=0,
-        allow_writing_files=False,
-    )
-
-
-def default_catboost(frame=None):
-    """Return CatBoost with every default, for a matrix or a pandas table with categorical text."""
+def catboost(frame=None, trees=None):
+    """Return CatBoost at its defaults, for a matrix or a pandas table with categorical text."""
     from catboost import CatBoostClassifier
 
     text = None if frame is None else tuple(frame.select_dtypes("category"))
     return CatBoostClassifier(
-        cat_features=text, thread_count=THREADS, verbose=0, allow_writing_files=False
+        trees, cat_features=text, thread_count=THREADS, verbose=0, allow_writing_files=False
     )
 
 

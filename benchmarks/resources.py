@@ -69,6 +69,13 @@ def main():
             rows,
             functools.partial(fastcmb.ScorecardClassifier().fit, X, y),
         )
+    for rows in (int(1e6 * scale), int(1e7 * scale)):
+        X, y = data.generated(rows, 20, is_deep=True)
+        in_memory(
+            f"Boosted fit, 20 features, memory beyond the input's {X.nbytes / 1e6:,.0f} MB",
+            rows,
+            functools.partial(fastcmb.BoostedTableClassifier(verbose=False).fit, X, y),
+        )
     rows = int(1e6 * scale)
     (X, y), (train, _, labels, _) = data.bank(rows), data.paper_sample()
     model, started = fastcmb.TSNESVMClassifier().fit(train, labels), time.perf_counter()
@@ -96,7 +103,7 @@ def main():
             f"{rows:,}",
             f"{os.path.getsize(page) / 1e3:,.0f} kB, drawn in {seconds(taken)}",
         )
-    for name in ("CMBClassifier", "ScorecardClassifier"):
+    for name in ("CMBClassifier", "ScorecardClassifier", "BoostedTableClassifier"):
         cold, cached = (_output(_COLD, name, NUMBA_CACHE_DIR=files.path(name)) for _ in range(2))
         row(
             f"First fit and score of a process, `{name}`",

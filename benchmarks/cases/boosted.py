@@ -11,7 +11,7 @@ from fastcmb.scaling.workloads import resample
 from .. import data, peers
 from ..registry import OURS, SCALE, case
 
-#: The bank data takes about 250 terms, and the airline's all 1,000.
+#: The bank data takes about 250 terms, and the airline's all 600.
 _SETS = {"bank": data.task, "airline-satisfaction": data.larger}
 
 
@@ -23,8 +23,8 @@ def _fitted(name):
     X, y = X[::step], y[::step]
     rows = pa.table(X)
     forests = (
-        peers.default_catboost(X).fit(peers.without_gaps(X), y),
-        peers.default_catboost().fit(peers.matrix(rows), y),
+        peers.catboost(X).fit(peers.without_gaps(X), y),
+        peers.catboost().fit(peers.matrix(rows), y),
     )
     return rows, y, BoostedTableClassifier(verbose=False).fit(X, y).table_, *forests
 

@@ -34,7 +34,7 @@ class Work:
 class Quality:
     """Five-fold AUC on the bank data."""
 
-    params = ["CMBClassifier", "ScorecardClassifier"]  # noqa: RUF012
+    params = ["CMBClassifier", "ScorecardClassifier", "BoostedTableClassifier"]  # noqa: RUF012
     param_names = ("model",)
     timeout = 600
 

@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
     limit = arguments.fail_above
     if limit is None or table.profile is None or all(row["psi"] <= limit for row in rows):
         return
-    noises = zip(rows, by_chance(table.profile, sum(sizes)), strict=True)
+    noises = zip(rows, by_chance(table, table.profile, sum(sizes)), strict=True)
     if shifted := [row["feature"] for row, noise in noises if row["psi"] > max(limit, noise)]:
         raise ValueError(f"the stability index is above {limit:g} for {quote(shifted, 10)}")
 

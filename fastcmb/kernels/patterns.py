@@ -63,10 +63,15 @@ def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return numbers, firsts[: _number(hashes, slots, numbers, firsts)]
 
 
-def lottery(hashes: np.ndarray, seed: int) -> np.ndarray:
-    """Give each hash a random 32-bit number, which is the same wherever its row stands."""
+def scrambled(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """Give each hash a random 64-bit number, which is the same wherever its row stands."""
     factor = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + 1
-    return (hashes.view(np.uint64) * factor >> np.uint64(32)).astype(np.uint32)
+    return hashes.view(np.uint64) * factor
+
+
+def lottery(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """Return the better half of `scrambled`, as a 32-bit number."""
+    return (scrambled(hashes, seed) >> np.uint64(32)).astype(np.uint32)
 
 
 def draw(hashes: np.ndarray, size: int, seed: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 A *plane* is one byte of a term's 64-bit points. Planes that are all zero are left out, so points
 on a coarse grid need only one. A *total* adds up like planes in 16 bits, and is widened after
-every `ROUND` terms, before it can overflow.
+every `WIDENED_AFTER` terms, before it can overflow.
 
 A table of bytes is held as the differences between its chunks. An index picks from each chunk up to
 its own, and those add up to its entry.
@@ -24,7 +24,7 @@ from fastcmb.kernels.jit import inline, step
 from fastcmb.kernels.lanes import LANES, SMALL_TABLE, load, store, where
 from fastcmb.kernels.memory import Pointer, Record, fill_bytes, layout, pointer, record, stack_bytes
 
-ROUND = 256
+WIDENED_AFTER = 256
 #: The scratch bytes of a feature's bins, and of a total.
 BINS_BYTES = BLOCK + 64
 TOTAL_BYTES = 2 * BLOCK + 64
@@ -125,13 +125,13 @@ def add_planes(cursor: Record, small: Record, sums_at: int, _: int) -> int:
     totals_at = scratch + small.n_sources * BINS_BYTES
     cells = pointer(stack_bytes(BLOCK), np.int8)
     for index in range(small.n_terms):
-        if index % ROUND == 0:
+        if index % WIDENED_AFTER == 0:
             fill_bytes(totals_at, 0, small.n_totals * TOTAL_BYTES)
         _write_cells(small, index, scratch, rows, cells)
         first = record(small.terms, SMALL_TERM, index).plane
         for p in range(first, record(small.terms, SMALL_TERM, index + 1).plane):
             plane = record(small.planes, PLANE, p)
             _add_plane(small.tables + plane.table, cells, rows, scratch + plane.total)
-        if (index + 1) % ROUND == 0 or index + 1 == small.n_terms:
-            _widen(small, totals_at, rows, sums_at, index < ROUND)
+        if (index + 1) % WIDENED_AFTER == 0 or index + 1 == small.n_terms:
+            _widen(small, totals_at, rows, sums_at, index < WIDENED_AFTER)
     return 0

@@ -98,7 +98,7 @@ def profile_of(
 ) -> Profile:
     """Measure a table on the summary's sample, with a factor on each class's weight.
 
-    A table that knows its own training rows needs them scored ``as_new``, or all others would drift.
+    A table that knows its training rows needs them scored ``as_new``, or all others would drift.
     """
     (sample,) = summary.samples
     classes = sample.groups.astype(np.uint8)

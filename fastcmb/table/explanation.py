@@ -84,7 +84,7 @@ class Explainer:
     def by_feature(cls, table: "VoteTable", output: int) -> "Explainer":
         """Give each feature's shares of its terms' points; the base takes the terms' means."""
         binner = table.binner
-        means, shares = divide(table.terms, table.profile and table.profile.terms, output)
+        means, shares = divide(table.terms, table.profile.terms if table.profile else None, output)
         layout = for_crediting(binner, table.terms, shares)
         ends = layout.terms["first_axis"][layout.n_large :]
         targets = np.split(layout.axes["feature"] * ROW, ends)[1:]

@@ -152,8 +152,8 @@ def for_scoring(binner: Binner, terms: Sequence[Term], base: np.ndarray) -> Layo
     for term in terms:
         if len(term.features) == 1:
             singles[term.features[0]] += term.by_bin(in_steps(term.points))
-    deeper = []
-    small = []
+    deeper: list[Cells] = []
+    small: list[Cells] = []
     for term in terms:
         if len(term.features) == 1:
             continue

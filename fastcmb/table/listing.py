@@ -100,7 +100,7 @@ def _notes(table: "VoteTable") -> list[str]:
     notes = [f"Positive class: {positive}. Add the base and one line of each term. {rule}"]
     if count := sum(term.is_deep for term in table.terms):
         notes.append(
-            f"The sum also takes {count:,} deep terms over several features, which are not listed. "
+            f"The sum also takes {count:,} deep term{'s' * (count > 1)}, too long to list. "
             "A feature's importance is the mean size of its points in all terms."
         )
     if table.threshold is not None:
@@ -124,11 +124,11 @@ def _notes(table: "VoteTable") -> list[str]:
 
 def for_terminal(table: "VoteTable") -> str:
     """List the table for a terminal, with every category."""
-    grids = (f"{own.text()}\n" for own in (grid(table, None), *_deep_grids(table)))
+    grids = (f"{own.text()}\n" for own in (*_deep_grids(table), grid(table, None)))
     return "\n".join([*grids, *map(printable, _notes(table))])
 
 
 def for_notebook(table: "VoteTable") -> str:
     """List the table for a notebook."""
-    grids = "".join(own.html() for own in (grid(table, 12), *_deep_grids(table)))
+    grids = "".join(own.html() for own in (*_deep_grids(table), grid(table, 12)))
     return grids + "".join(f"<p>{html.escape(note)}</p>" for note in _notes(table))

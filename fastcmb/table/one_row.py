@@ -85,8 +85,9 @@ class RowScorer:
             words = spec.categories or ()
             bins = {word: feature.bins_by_code[spec.code_of(word)] for word in words}
             self._features.append((spec.name, feature.cuts, spec.sentinels, numbers, bins, feature))
-        is_deep = layout.n_large < len(layout.terms) or layout.terms["shift"].any()
-        is_deep |= not np.isin(layout.terms["n_axes"], (1, 2)).all()
+        terms = layout.terms
+        is_shallow = np.isin(terms["n_axes"], (1, 2)) & (terms["shift"] == 0)
+        is_deep = layout.n_large < len(terms) or not is_shallow.all()
         self._sum = _in_a_kernel(layout, len(binner.features)) if is_deep else _in_python(layout)
 
     def score(self, record: Mapping[str, Any]) -> float | np.ndarray | None:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ _MOST_CELLS = 1 << 26
 MOST_KEYS = 2**31 - 1
 #: Points that are multiples of so many steps have few bytes that differ, and add up quickly.
 COARSE_STEPS = 1 << 24
+#: Multiples of this that are under 1 apart differ in just one byte.
+BYTE_UNIT = 2.0**-8
 _MOST_POINTS = 2.0**21  # sums then stay well inside 64 bits
 
 
@@ -91,7 +94,8 @@ class Term:
             listed = frozen(self.combinations, np.intp)
             object.__setattr__(self, "combinations", listed)
             require(math.prod(self.shape) <= MOST_KEYS, "a cross has too many possible cells")
-            is_whole = count > 1 and listed.shape == (count, len(points) - 1)
+            is_whole = all(map(operator.le, self.shape, map(len, self.groups)))
+            is_whole &= count > 1 and listed.shape == (count, len(points) - 1)
             is_whole = is_whole and bool(((listed.T >= 0) & (self.shape > listed.T)).all())
             is_whole = is_whole and bool(
                 (np.diff(np.ravel_multi_index(listed, self.shape)) > 0).all()

@@ -1,6 +1,7 @@
 import ctypes
 import mmap
-from itertools import starmap
+import types
+from itertools import pairwise, starmap
 
 import llvmlite.binding
 import numpy as np
@@ -11,6 +12,9 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import fastcmb
+from fastcmb.kernels.planes import BINS_BYTES
+from fastcmb.table import planes
+from fastcmb.table.layout import for_scoring
 from fastcmb.table.parts import Term
 from tests import reference
 from tests.builders import deep_case, nominal, numeric, python, random_case, table_of
@@ -72,6 +76,50 @@ def test_deep_terms_match_the_reference_on_every_route(seed, rows, cuts, words, 
     for by in ("term", "feature"):
         found = np.sum(table.explain(data, by).columns, 0)
         np.testing.assert_array_equal(found, table.positive_scores(raw))
+
+
+@pytest.mark.parametrize("chunk", [16, 128])  # for AVX2 and for AVX-512, on any CPU
+def test_the_byte_layout_holds_the_terms(chunk, monkeypatch):
+    monkeypatch.setattr(planes, "chunk_size", lambda: chunk)
+    monkeypatch.setattr(planes.planes, "add_planes", types.SimpleNamespace(address=0))
+    table, data = deep_case(3, 200, 126, 126)
+    table = table.replace(terms=table.terms[4:-2], base=[0])
+    layout = for_scoring(table.binner, table.terms, table.base)
+    arrays = planes.Planes(layout, [[0]] * (len(layout.terms) - layout.n_large), 1, 0)._arrays
+    bins = table.binner.bins(table.binner.frames(data)[0]).astype(int)
+    by_slot = {axis["slot"]: bins[axis["feature"]] for axis in layout.axes}
+    rows = [np.where(by_slot[slot] == last, -1, by_slot[slot]) for slot, last in arrays["sources"]]
+
+    def pick(start, indices):
+        return np.where(indices < 0, 0, arrays["tables"][start + indices % chunk]).astype(int)
+
+    ((_, shift, sums),) = arrays["totals"]
+    for term, after in pairwise(arrays["terms"]):
+        cells = term["first"]
+        for at, cut, rise in arrays["steps"][term["step"] : after["step"]]:
+            cells = cells + (rows[at // BINS_BYTES] > cut) * rise
+        for at, start, first in arrays["maps"][term["map"] : after["map"]]:
+            cells = cells + pick(start, rows[at // BINS_BYTES] - first)
+        start = arrays["planes"]["table"][term["plane"]]
+        found = sum(pick(start + i, cells % 256 - i) for i in range(0, 64, chunk))
+        sums = sums + (found % 256 << shift)
+    np.testing.assert_array_equal(sums * 2.0**-40, reference.raw_scores(table, data.to_pylist()))
+
+
+@pytest.mark.parametrize(
+    ("groups", "listed"),
+    [
+        ([0, 1], [[1, 0], [0, 0]]),
+        ([0, 1], [[0, 0], [1, 1]]),
+        ([0, 1], [[0, 2], [0, 0]]),
+        ([0, 1], [[-1, 0], [0, 0]]),
+        ([0, 1], [[0], [0]]),
+        ([0, 10**6], [[0, 1], [0, 0]]),
+    ],
+)
+def test_a_damaged_cross_is_refused(groups, listed):
+    with pytest.raises(ValueError, match="a cross does not match"):
+        Term((0, 1), np.zeros((3, 1)), (groups, [0, 1]), listed)
 
 
 def test_byte_sums_are_widened_before_they_overflow():

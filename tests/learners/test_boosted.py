@@ -7,8 +7,9 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 import fastcmb
-from benchmarks.simulations import customers
+from benchmarks.simulations import customers, outcomes
 from fastcmb import BoostedTableClassifier, ScorecardClassifier, progress
+from fastcmb.learners.boosted import crosses
 from tests.builders import contacts, shops, three_ways
 
 
@@ -42,6 +43,44 @@ def test_threads_and_the_order_of_rows_and_columns_change_nothing(case):
         np.testing.assert_allclose(other.score(X), table.score(X), rtol=0, atol=1e-9)
 
 
+def test_threads_change_no_byte_where_the_rows_are_sharded(tmp_path):
+    X, y, _ = three_ways(140_001)
+    for n_jobs in (1, 3):
+        fit(X, y, n_jobs=n_jobs, max_terms=40).save(tmp_path / str(n_jobs))
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
+
+
+@pytest.mark.parametrize(("features", "strength"), [(12, 0), (20, 1)])
+def test_many_wide_features_keep_their_own_effects(features, strength, random):
+    X = random.integers(0, 150, (60_000, features))
+    effects = random.normal(0, 0.4, (features, 150))
+    log_odds = effects[np.arange(features), X].sum(1) - 1
+    X = np.column_stack([X, random.integers(0, 8, len(X))])
+    log_odds += strength * random.normal(size=(150, 8))[X[:, 0], X[:, -1]]
+    y = outcomes(random, log_odds)
+    ours, card = (
+        model(nominal=list(range(features + 1))).fit(X[:40_000], y[:40_000]).table_
+        for model in (BoostedTableClassifier, ScorecardClassifier)
+    )
+    gain = log_loss(y[40_000:], card.score(X[40_000:])) - log_loss(
+        y[40_000:], ours.score(X[40_000:])
+    )
+    assert gain >= 0.01 * strength and len(ours.features) >= features
+
+
+def test_the_commonest_combinations_are_those_with_most_customers(monkeypatch):
+    X, y, _ = shops(30_000)
+    rows = X.drop(columns="spend").assign(y=y).value_counts().reset_index()
+    monkeypatch.setattr(crosses, "MOST_COMBINATIONS", 1500)
+    table = fit(rows, "y", None, "count")
+    (cross,) = (term for term in table.terms if term.is_deep and term.combinations is not None)
+    listed, others = (
+        own.sum(0) for own in np.split(table.profile.terms[table.terms.index(cross)], [-1])
+    )
+    assert 1450 < cross.n_cells <= 1501
+    assert listed[1] / listed.sum() == pytest.approx(others[1] / others.sum(), abs=0.04)
+
+
 def test_it_is_an_ordinary_table(case, tmp_path):
     make, table = case
     X = make(20_000, 2)[0]
@@ -62,6 +101,9 @@ def test_it_is_an_ordinary_table(case, tmp_path):
 def test_new_rows_do_not_drift_from_those_that_a_cross_knows():
     table = fit(*shops(9000)[:2])
     assert n_deep(table) and table.drift(shops(9000, 1)[0])["psi"][-1].as_py() < 0.01
+    few = shops(500, 2)[0]
+    assert max(table.drift(few)["psi"].to_pylist()) < 0.1
+    assert max(table.drift(few.assign(shop=few.shop.str[:2]))["psi"].to_pylist()) > 1
 
 
 @pytest.mark.parametrize("rows", [30, 500, 3000])
@@ -78,6 +120,29 @@ def test_noise_gets_no_deep_terms(how, random):
     rows = np.arange(6000).repeat(np.where(y & (how == "copies"), 9, 1))
     weights = random.lognormal(4, 1.5, 6000) if how == "amounts" else None
     assert not n_deep(fit(X.iloc[rows], y[rows], weights))
+
+
+@pytest.mark.parametrize("how", ["row number", "jitter", "join", "exact"])
+def test_repeated_customers_are_not_learnt_by_heart(how, random):
+    def draw(rows):
+        X = pd.DataFrame(random.zipf(1.3, (rows, 6)) % 60).add_prefix("c").astype(str) + "k"
+        X[["a", "b"]] = random.normal(size=(rows, 2))
+        return X.assign(extra=random.integers(0, 8, rows)), outcomes(random, X.a.to_numpy() - 2)
+
+    (X, y), (test, truth) = draw(12_000), draw(20_000)
+    rows = np.arange(len(y)).repeat(random.integers(1, 6, len(y)) * (y | (how == "join")) + 1)
+    X = X.iloc[rows].copy()
+    if how == "jitter":
+        X[["a", "b"]] += random.normal(0, 0.05, (len(X), 2))
+    elif how == "exact":
+        X = X.assign(a=X.a.round(), b=0)
+    else:
+        X["extra"] = random.integers(0, 8, len(X)) if how == "join" else random.permutation(len(X))
+    ours, card = (
+        log_loss(truth, model(base_rate=y.mean()).fit(X, y[rows]).table_.score(test))
+        for model in (BoostedTableClassifier, ScorecardClassifier)
+    )
+    assert ours < card + 0.003
 
 
 def test_counts_are_evidence(random):

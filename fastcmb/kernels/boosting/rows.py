@@ -1,4 +1,4 @@
-"""Passes over the rows for a deep term: draw some for its search, and find every row's cell."""
+"""Passes over the rows for a small table: draw some for its search, and find every row's cell."""
 
 import numpy as np
 

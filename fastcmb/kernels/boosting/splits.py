@@ -1,21 +1,22 @@
-"""Choose a deep term's splits. Each one parts every cell so far by one feature's bins."""
+"""Choose a small table's splits. Each one parts every cell so far by one feature's bins."""
 
 import numpy as np
 
+from fastcmb.kernels.byte_lanes import BYTE_TABLE
 from fastcmb.kernels.jit import inner, kernel
 from fastcmb.kernels.lanes import loader, store
 from fastcmb.kernels.memory import layout
 
 DEPTH = 6
-#: The most bins of a feature.
-WIDTH = 128
+#: The most bins of a feature: those that scoring looks up as bytes.
+WIDTH = BYTE_TABLE
 #: Features are summed so many at a time, so that adds to one cell do not wait in line.
 TOGETHER = 4
 
 #: A feature: its row of bins, their number, how many are in order, and any monotone direction.
 CANDIDATE = layout("row size ordered direction")
 
-#: The rows of a search's scratch, and their length.
+#: The rows of a search's scratch, each `WIDTH` long.
 _GAINS, _SCORES, _LOADS, _MEANS = range(N_SCRATCH := 4)
 
 #: The gain that each category costs: with so many ways to part them, noise alone offers some.

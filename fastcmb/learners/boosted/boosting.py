@@ -1,5 +1,6 @@
-"""Add deep terms a few at a time, each fitted to what all before it leave unexplained."""
+"""Add small tables a few at a time, each fitted to what all before it leave unexplained."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastcmb.learners.boosted.shuffled import Shuffled
 from fastcmb.learners.boosted.splits import RIDGE, Search, Splits
 from fastcmb.learners.scorecard.odds import Odds, Passes
 from fastcmb.learners.scorecard.pieces import Binned
+from fastcmb.table.parts import BYTE_UNIT, Term
 
 #: The terms of a round are searched for side by side, and then fitted in turn.
 ROUND = 4
@@ -22,16 +24,14 @@ _N_CELLS = 1 << DEPTH
 #: the rate grows with the cube root of the customers beyond so many.
 _RATES = (0.1, 0.2)
 _FEW_CUSTOMERS = 15_000
-#: Points are whole multiples of the unit, and up to so many of them, so that each is one byte.
-_UNIT = 2.0**-8
-_MOST_UNITS = 127
+_MOST_UNITS = 127  # of `BYTE_UNIT`, either way
 #: A class gets points in a term that was found for another if it gains this many times chance.
 _BEYOND_CHANCE = 1.5
 _LEVELLINGS = 4
 
 
 class Boosting:
-    """The rows' odds, as deep terms change them.
+    """The rows' odds, as small tables change them.
 
     Attributes
     ----------
@@ -61,8 +61,7 @@ class Boosting:
         self._searches: list[Search] = []
         self.levels = np.zeros(len(labels))
         self._rounds = 0
-        every = shuffled.data
-        customers = every.rows if every.weights is None else every.weights.sum()
+        customers = shuffled.data.worth(data.rows).sum()
         self._rate = np.clip(_RATES[0] * np.cbrt(customers / _FEW_CUSTOMERS), *_RATES)
 
     def _gather(self, output: int, index: int, splits: Splits | None) -> np.ndarray:
@@ -72,7 +71,7 @@ class Boosting:
         def find(start: int, stop: int) -> None:
             if splits:
                 write_cells(
-                    self._shuffled.bins, splits.rows, splits.sides, start, cells[start:stop]
+                    self._shuffled.bins, splits.columns, splits.sides, start, cells[start:stop]
                 )
 
         last, following = (address_of(self._records[i % 2 :]) for i in (index + 1, index))
@@ -91,8 +90,8 @@ class Boosting:
                 self.odds.current *= np.exp(step)
                 self.levels[k] += step
 
-    def search(self, uses: np.ndarray, random: np.random.Generator, output: int) -> list[Splits]:
-        """Find a round's splits for the output whose turn it is, and count their features' uses."""
+    def _search(self, uses: np.ndarray, seeds: list[int], output: int) -> list[Splits]:
+        """Find splits for the output whose turn it is, and count their features' uses."""
         is_hit = self._data.labels == self._labels[output]
         hessian = self._hessians[output] + 1e-9
 
@@ -105,13 +104,22 @@ class Boosting:
             self._searches.append(own)
             return splits
 
-        seeds = random.integers(2**62, size=ROUND).tolist()
         found = list(filter(None, threads.run(find, seeds, threads.thread_count(self._n_jobs))))
         for splits in found:
-            uses[splits.rows] += 1
+            uses[splits.columns] += 1
         return found
 
-    def add(self, choose: Callable[[int], list[Splits]]) -> list[tuple[Splits, np.ndarray]]:
+    def add_new(self, uses: np.ndarray, seeds: list[int]) -> list[Splits]:
+        """Search for a term with each seed, and fit them; return their splits."""
+        return [splits for splits, _ in self._add(functools.partial(self._search, uses, seeds))]
+
+    def add_known(self, found: list[Splits]) -> list[Term]:
+        """Fit a round that another boosting has found; return the terms that got points."""
+        return [
+            splits.term(points) for splits, points in self._add(lambda _: found) if points.any()
+        ]
+
+    def _add(self, choose: Callable[[int], list[Splits]]) -> list[tuple[Splits, np.ndarray]]:
         """Fit the round that is chosen for the next output; return ``cells x outputs`` points."""
         first = self._rounds % len(self._labels)
         self._rounds += 1
@@ -125,8 +133,10 @@ class Boosting:
                 by_chance = (hessians / (hessians + RIDGE)).sum()
                 if k == first or (steps * gradients).sum() > _BEYOND_CHANCE * by_chance:
                     splits.keep_order(steps, hessians)
-                    units = np.rint(steps * (self._rate / _UNIT)).clip(-_MOST_UNITS, _MOST_UNITS)
-                    points[:, k] = units * _UNIT
+                    units = np.rint(steps * (self._rate / BYTE_UNIT)).clip(
+                        -_MOST_UNITS, _MOST_UNITS
+                    )
+                    points[:, k] = units * BYTE_UNIT
                     self._passes[k].factors[:_N_CELLS] = np.exp(points[:, k])
             self._gather(k, len(terms), None)
         return terms

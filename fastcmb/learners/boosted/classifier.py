@@ -1,7 +1,5 @@
 """The boosted table's estimator."""
 
-from numbers import Integral
-
 import numpy as np
 
 from fastcmb.learners.base import estimator
@@ -47,11 +45,9 @@ class BoostedTableClassifier(ScorecardClassifier):
     verbose: bool = True
 
     _learner = "boosted"
+    _whole_numbers = ("max_pairs", "max_terms")
 
     def _blend(self, training: Training, n_classes: int, positive: int) -> Blend:
-        if not isinstance(self.max_terms, Integral) or self.max_terms < 0:
-            raise ValueError(f"max_terms must be a whole number from 0, not {self.max_terms!r}")
-
         def fit_scorecard(data: Binned) -> Training:
             return self._train(data, n_classes, positive)
 

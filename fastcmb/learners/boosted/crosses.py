@@ -12,19 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fastcmb.kernels.boosting.crosses import TALLY, read_tallies, tally_rows
-from fastcmb.kernels.patterns import number_hashes
+from fastcmb.kernels.patterns import lottery, number_hashes
 from fastcmb.kernels.profile import add_entries
 from fastcmb.kernels.vocabulary import GOLDEN
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.pieces import Binned
-from fastcmb.table.parts import Term
+from fastcmb.table.parts import BYTE_UNIT, Term
 
 MOST_COMBINATIONS = 1 << 17
 #: A number with more bins than this enters a cross in so many equal parts.
 _MOST_VALUES = 33
 _PARTS = 12
 _PRIOR = 0.6  # the information, as a sum of hessians, at which a combination is half believed
-_UNIT = 2.0**-8
 
 
 def is_continuous(axis: Axis) -> bool:
@@ -50,7 +49,7 @@ class Outcomes(NamedTuple):
     def of(cls, data: Binned, label: int, odds: np.ndarray) -> "Outcomes":
         """Describe the first rows, which have these odds for a label."""
         at = slice(len(odds))
-        weights = np.ones(len(odds), "f") if data.weights is None else data.weights[at].astype("f")
+        weights = data.worth(len(odds)).astype("f")
         each = np.minimum(weights, 1 if data.each is None else data.each[at], dtype="f")
         is_hit = data.labels[at] == label
         rate = (weights.sum(where=is_hit, dtype=float) + 1) / (weights.sum(dtype=float) + 2)
@@ -70,8 +69,9 @@ class Cross:
         self.cells, firsts = number_hashes(keys * GOLDEN >> 32 ^ keys << 32)
         self.keys = keys[firsts]
         if len(firsts) > MOST_COMBINATIONS:
-            sizes = np.bincount(self.cells)
-            is_kept = sizes > np.partition(sizes, -MOST_COMBINATIONS - 1)[-MOST_COMBINATIONS - 1]
+            # A row for each outcome must not make a combination commoner. Ties go by lot.
+            sizes = np.bincount(self.cells, data.customers(rows)) + lottery(self.keys, 0) / 2**32
+            is_kept = sizes >= np.partition(sizes, -MOST_COMBINATIONS)[-MOST_COMBINATIONS]
             self.keys = self.keys[is_kept]
             places = np.where(is_kept, is_kept.cumsum() - 1, len(self.keys)).astype(np.int32)
             self.cells = places[self.cells]
@@ -91,7 +91,7 @@ class Cross:
 
     def term(self, points: np.ndarray) -> Term:
         """Make the term with these ``cells x outputs`` points, less the cells that add nothing."""
-        points = np.rint(points / _UNIT) * _UNIT
+        points = np.rint(points / BYTE_UNIT) * BYTE_UNIT
         order = np.argsort(self.keys)
         order = order[(points[order] != points[-1]).any(1)]
         listed = np.array(np.unravel_index(self.keys[order], self._shape))

@@ -1,4 +1,4 @@
-"""The shape of a deep term, and the search for one."""
+"""The shape of a small table, and the search for one."""
 
 import functools
 from collections.abc import Sequence
@@ -28,13 +28,13 @@ _NO_WEIGHTS = np.zeros(0)
 class Splits:
     """Up to `DEPTH` splits. Split ``d`` gives bit ``d`` of a row's cell: its bin's side.
 
-    ``rows`` are the features' rows in `Shuffled.bins`, and ``features`` their positions.
+    ``features`` are positions among all the features, and ``columns`` among `Shuffled.narrow`.
     """
 
     def __init__(
-        self, rows: np.ndarray, sides: np.ndarray, features: Sequence[int], axes: Sequence[Axis]
+        self, columns: np.ndarray, sides: np.ndarray, features: Sequence[int], axes: Sequence[Axis]
     ) -> None:
-        self.rows = rows
+        self.columns = columns
         self.sides = sides
         self.features = features
         self._axes = {j: axes[j] for j in features}
@@ -46,8 +46,8 @@ class Splits:
         groups = []
         cells = np.zeros((), int)
         for j, axis in self._axes.items():
-            own = (side << d for d, side in enumerate(self.sides) if self.features[d] == j)
-            bits = sum(own, np.uint8(0))[: len(axis.shares)]
+            own = [side << d for d, side in enumerate(self.sides) if self.features[d] == j]
+            bits = np.bitwise_or.reduce(own)[: len(axis.shares)]
             is_used = np.bincount(bits) > 0
             groups.append(is_used.cumsum()[bits] - 1)
             cells = cells[..., None] + is_used.nonzero()[0]
@@ -128,7 +128,7 @@ class Search:
         waits = random.exponential(size=len(uses))
         waits /= np.sqrt(1 + uses) if self._n_features == _MOST_FEATURES else 1
         self._chosen[: self._n_features] = np.argsort(waits)[: self._n_features]
-        rows = np.zeros(search.DEPTH, np.int64)
+        columns = np.zeros(search.DEPTH, np.int64)
         sides = np.zeros((search.DEPTH, search.WIDTH), np.uint8)
         depth = count and search.find_splits(
             self._shuffled.bins,
@@ -141,13 +141,14 @@ class Search:
             self._sums.ravel(),
             np.empty(search.WIDTH, np.uint8),
             np.empty((search.N_SCRATCH, search.WIDTH)),
-            rows,
+            columns,
             sides,
         )
         if not depth:
             return None
-        for row, side in zip(rows[:depth], sides, strict=False):
-            side[self._empty[row]] = 0  # what training never saw goes with most rows
-            side[self._candidates["size"][row] :] = side[self._candidates["size"][row] - 1]
-        features = [self._shuffled.narrow[row] for row in rows[:depth]]
-        return Splits(rows[:depth], sides[:depth], features, self._data.axes)
+        columns = columns[:depth]
+        for j, size, side in zip(columns, self._candidates["size"][columns], sides, strict=False):
+            side[self._empty[j]] = 0  # what training never saw goes with most rows
+            side[size:] = side[size - 1]
+        features = [self._shuffled.narrow[j] for j in columns]
+        return Splits(columns, sides[:depth], features, self._data.axes)

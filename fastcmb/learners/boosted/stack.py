@@ -13,10 +13,11 @@ from fastcmb.learners.scorecard.odds import Odds
 from fastcmb.learners.scorecard.pieces import Binned
 from fastcmb.table.parts import MOST_KEYS, Term
 
-_MOST_CROSSES = 16
-_MOST_FEATURES = 10  # that are crossed
+MOST_CROSSES = 16
+#: Of the features that come first, so many are tried in twos, and in threes.
+_MOST_FEATURES = {2: 24, 3: 10}
 _LONGEST = 4
-#: Fewer combinations than this are left to the deep tables, unless a feature is too wide for those.
+#: Fewer combinations are left to the small tables, unless a feature is too wide for those.
 _FEWEST_COMBINATIONS = 1024
 #: The log likelihood that the first cross must gain, and each later one.
 _FIRST_GAIN = 20
@@ -39,7 +40,7 @@ class _Regression:
     def __init__(self, outcomes: Outcomes, start: np.ndarray) -> None:
         self._weights = outcomes.weights[: len(start)]
         self._is_hit = outcomes.is_hit[: len(start)]
-        self._room = np.ones((2 + 2 * _MOST_CROSSES, len(start)), "f")
+        self._room = np.ones((2 + 2 * MOST_CROSSES, len(start)), "f")
         self._room[1] = start
         self.changes = np.zeros(2)
 
@@ -157,7 +158,8 @@ def choose_crosses(
     """
     axes = data.axes
     crossed = sorted(dict.fromkeys([*wide, *ranked]), key=lambda j: is_continuous(axes[j]))
-    crossed = sorted(crossed[:_MOST_FEATURES])
+    firsts = {n: sorted(crossed[:most]) for n, most in _MOST_FEATURES.items()}
+    crossed = firsts[2]
     sizes = {j: int(groups_of(axes[j]).max()) + 1 for j in (*crossed, *wide)}
     tried = set[tuple[int, ...]]()
 
@@ -176,7 +178,7 @@ def choose_crosses(
         tried.update(found)
         return found
 
-    waiting = new([own for n in (2, 3) for own in itertools.combinations(crossed, n)])
+    waiting = new([own for n in firsts for own in itertools.combinations(firsts[n], n)])
     waiting += [(j,) for j in wide]
     if not waiting:
         return []
@@ -185,7 +187,7 @@ def choose_crosses(
     count = threads.thread_count(n_jobs)
     gains: dict[tuple[int, ...], float] = {}
     stale = set[tuple[int, ...]]()
-    while len(stack.chosen) < _MOST_CROSSES:
+    while len(stack.chosen) < MOST_CROSSES:
         found = threads.run(lambda own: stack.gain(own, fewest(own)), waiting, count)
         gains |= zip(waiting, found, strict=True)
         stale -= set(waiting)

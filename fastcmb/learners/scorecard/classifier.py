@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -70,6 +70,7 @@ class ScorecardClassifier(TableClassifier):
 
     _learner = "scorecard"
     _link = "logistic"
+    _whole_numbers = cast(tuple[str, ...], ("max_pairs",))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit, with the arguments of `CMBClassifier.fit`. A stream is held in memory.
@@ -78,8 +79,9 @@ class ScorecardClassifier(TableClassifier):
         ``counts`` are separate customers, and do.
         """
         source, names = self._in_days(*self._open_training(X, y, sample_weight, counts))
-        if not isinstance(self.max_pairs, Integral) or self.max_pairs < 0:
-            raise ValueError(f"max_pairs must be a whole number from 0, not {self.max_pairs!r}")
+        for name in self._whole_numbers:
+            if not isinstance(most := getattr(self, name), Integral) or most < 0:
+                raise ValueError(f"{name} must be a whole number from 0, not {most!r}")
         options = self._options(names)
         batches = [own.with_weight() for own in batches_of(source, names, y, sample_weight, counts)]
         summary = by_class(survey(batches, options, self.n_jobs))

@@ -55,6 +55,16 @@ class Binned:
         other.each = each
         return other
 
+    def worth(self, rows: int) -> np.ndarray:
+        """Return a copy of the weights of the first rows."""
+        return np.ones(rows) if self.weights is None else self.weights[:rows].copy()
+
+    def customers(self, rows: int) -> np.ndarray:
+        """Return the whole number of customers in each of the first rows."""
+        return np.rint(self.worth(rows) / (1 if self.each is None else self.each[:rows])).astype(
+            int
+        )
+
     def without(self, features: Sequence[int]) -> "Binned":
         """Use all the features but some."""
         other = copy.copy(self)
