@@ -57,14 +57,15 @@ def test_a_version_1_file_keeps_its_matching_and_its_drift(tmp_path):
         assert list(map(table.score_one, rows)) == expected["scores"]
 
 
-def test_a_version_2_file_opens_whole(tmp_path):
-    table = fastcmb.load(FIXTURES / "model-v2.json")
-    rows = json.loads((FIXTURES / "model-v2-rows.json").read_text("utf-8"))
+@pytest.mark.parametrize("name", ["model-v2", "model-v2-deep"])
+def test_a_version_2_file_opens_whole(name, tmp_path):
+    table = fastcmb.load(FIXTURES / f"{name}.json")
+    rows = json.loads((FIXTURES / f"{name}-rows.json").read_text("utf-8"))
     assert table.score(rows).tolist() == [row["score"] for row in rows]
     assert table.reasons(rows, 1)["reason_1"].to_pylist() == [row["reason"] for row in rows]
     table.save(tmp_path / "a")
     saved = json.loads((tmp_path / "a").read_bytes())
-    assert saved == json.loads((FIXTURES / "model-v2.json").read_bytes())
+    assert saved == json.loads((FIXTURES / f"{name}.json").read_bytes())
 
 
 def test_a_binner_travels_alone(table, campaign):
