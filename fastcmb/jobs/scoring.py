@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fastcmb.columns import storage
 from fastcmb.columns.days import HOW_TO_SAY
-from fastcmb.columns.frames import Frame, filter_rows
+from fastcmb.columns.frames import filter_rows
 from fastcmb.columns.options import listed
 from fastcmb.columns.spelling import quote, spell
 from fastcmb.columns.text_reader import TextReader
@@ -26,7 +26,7 @@ from fastcmb.jobs.overlap import ahead, in_order
 from fastcmb.jobs.ranking import CallList
 from fastcmb.kernels.threads import thread_count
 from fastcmb.progress import Progress
-from fastcmb.table.feed import Feed
+from fastcmb.table.feed import Feed, Glance
 from fastcmb.table.gpu import on_gpu
 from fastcmb.table.model_file import plain_label
 from fastcmb.table.vote_table import VoteTable, load
@@ -154,7 +154,7 @@ def score_file(
     table = model if isinstance(model, VoteTable) else load(model)
     table, source = open_for(table, data, keep, options, missing_values, as_of)
     job = _Job(table, reasons, top, device)
-    feed = Feed(table)
+    feed = job.feed
     parts = source.parts(table.feature_names, keep)
     shared = None if source.untyped else TextReader(table.binner.specs)  # else one for each file
     if len(source.files) == 1 and source.rows is None:  # one part: read it while it is scored
@@ -164,8 +164,8 @@ def score_file(
         runs = (job.results(part, shared, 1) for part in parts)
         results = in_order(runs, workers, 2 if keep else 8)
     with contextlib.closing(results), open_output(output, output_format) as write:
-        for batch, features, gaps in results:
-            feed.add(features, gaps)
+        for batch, glance in results:
+            feed.add(glance)
             if job.calls:
                 job.calls.add(batch)
             else:
@@ -207,6 +207,7 @@ class _Job:
         self._engine = table.gpu_engine if on_gpu(device) else table.engine
         self._table = table
         self._reasons = reasons
+        self.feed = Feed(table)
         self.calls = CallList(top) if top else None
         labels = [plain_label(label) for label in table.classes]
         is_mixed = len(set(map(type, labels))) > 1
@@ -214,22 +215,23 @@ class _Job:
 
     def results(
         self, batches: Any, reader: TextReader | None, n_jobs: int | None
-    ) -> Iterator[tuple[pa.RecordBatch, Frame, Any]]:
-        """Yield each batch's output (when ranking, its contenders), its features, and its gaps."""
+    ) -> Iterator[tuple[pa.RecordBatch, Glance]]:
+        """Yield each batch's output (when ranking, its contenders), and a glance at its rows."""
         table = self._table
         logistic = table.link == "logistic"
         reader = reader or TextReader(table.binner.specs)
         with contextlib.closing(batches):
             for texts, kept in batches:
-                features = every = reader.read(texts)
+                features = reader.read(texts)
                 scores = np.empty((len(texts), *table.base.shape * (len(table.base) > 1)))
                 gaps = self._engine.score(features, scores, logistic, n_jobs, gaps=True)
+                glance = self.feed.glance(features, sum(gaps))
                 if self.calls:
                     chosen = self.calls.contenders(table.positive_scores(scores))
                     features = filter_rows(features, chosen)
                     kept = filter_rows(kept, chosen)
                     scores = scores[chosen]
-                yield self._output(features, kept, scores, n_jobs), every, sum(gaps)
+                yield self._output(features, kept, scores, n_jobs), glance
 
     def _output(
         self, features: pa.RecordBatch, kept: pa.RecordBatch, scores: np.ndarray, n_jobs: int | None

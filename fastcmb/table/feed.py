@@ -1,6 +1,6 @@
 """Tell a broken feed from ordinary drift, and from a file of one segment."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,18 @@ def _rescaling(before: Magnitudes, now: Magnitudes) -> float | None:
     return factors[1] if is_outside and size >= _SURE_FACTOR else None
 
 
+class Glance(NamedTuple):
+    """What the check needs of a frame, so that the frame need not wait in a queue.
+
+    ``values`` has the numbers of a sample of its rows.
+    """
+
+    rows: int
+    gaps: np.ndarray
+    late: list[int]
+    values: np.ndarray
+
+
 class Feed:
     """Watches a scoring job's rows go by.
 
@@ -74,19 +86,30 @@ class Feed:
         self._sampled = [np.empty((len(self._numbers.features), 0))]
         self._priorities = [np.empty(0, np.uint32)]
 
-    def add(self, frame: Frame, gaps: np.ndarray) -> None:
-        """Take note of a frame whose text has been read, with the counts that scoring it gave."""
-        self.gaps += gaps
+    def glance(self, frame: Frame, gaps: np.ndarray) -> Glance:
+        """Reduce a frame whose text has been read, with its scoring's counts. Any thread may."""
+        late = []
         if self.late:
             found = self._dates.bins([frame.select(self._dates.names)], 1)
-            for feature, bins in zip(self._dates.features, found, strict=True):
-                self.late[feature.name] += int(np.count_nonzero(bins == feature.late_bin))
-        limit = sample.priority_limit(ROWS, self.rows + frame.num_rows)
-        picks, priorities = sample.pick(self.rows, frame.num_rows, limit)
-        self.rows += frame.num_rows
+            both = zip(self._dates.features, found, strict=True)
+            late = [int(np.count_nonzero(bins == feature.late_bin)) for feature, bins in both]
+        picks = sample.pick(0, frame.num_rows, sample.priority_limit(ROWS, frame.num_rows))[0]
+        values = np.empty((len(self._numbers.features), 0))
         if len(picks) and self._numbers.features:
             rows = selectable(as_table(frame.select(self._numbers.names))).take(picks)
-            self._sampled.append(self._numbers.values([rows], 1))
+            values = self._numbers.values([rows], 1)
+        return Glance(frame.num_rows, gaps, late, values)
+
+    def add(self, glance: Glance) -> None:
+        """Take note of the next rows."""
+        self.gaps += glance.gaps
+        for name, count in zip(self._dates.names, glance.late, strict=True):
+            self.late[name] += count
+        limit = sample.priority_limit(ROWS, self.rows + glance.rows)
+        picks, priorities = sample.pick(self.rows, glance.rows, limit)
+        self.rows += glance.rows
+        if len(picks) and glance.values.size:
+            self._sampled.append(glance.values[:, picks * glance.values.shape[1] // glance.rows])
             self._priorities.append(priorities)
         if len(self._sampled) > 32:
             self._thin()
