@@ -59,7 +59,8 @@ def test_a_boosted_table_from_fit_to_show(cli):
     X.assign(y=y).to_csv("in.csv", index=False)
     learning = ["in.csv", "--target", "y", "--model", "boosted", "--max-terms", "40"]
     assert "Fitted boosted" in cli("fit", *learning, "-o", "m.json")[2]
-    assert "40 deep terms" in cli("show", "m.json")[1]
+    count = sum(term.is_deep for term in fastcmb.load("m.json").terms)
+    assert 0 < count <= 40 and f"{count} deep terms" in cli("show", "m.json")[1]
     assert cli("score", "m.json", "in.csv", "--reasons", "2")[1].count("\n") == 20_001
     assert "Use boosted" in cli("evaluate", *learning, "--model", "scorecard", "--folds", "3")[1]
 

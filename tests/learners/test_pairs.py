@@ -9,7 +9,7 @@ from fastcmb.learners.scorecard.axes import number_axis
 from fastcmb.learners.scorecard.pairs import PairSearch
 from fastcmb.learners.scorecard.partners import partners
 from fastcmb.learners.scorecard.pieces import Binned, Drawn
-from fastcmb.learners.scorecard.tidy import tidy
+from fastcmb.learners.scorecard.tidy import Blend, tidy
 from fastcmb.learners.scorecard.training import Training
 from fastcmb.table.vote_table import VoteTable
 from tests.builders import numeric
@@ -52,7 +52,7 @@ def test_tidying_keeps_the_fit_in_fewer_bins(random):
     X = random.normal(size=(ROWS, 4))
     data, training = trained(X, outcomes(random, (X[:, 0] > 0) * X[:, 1] + 2 * (X[:, 2] > 1)), 30)
     names = ["x3", "x2", "x1", "x0"]
-    base, features, terms = tidy(training, [axis.feature for axis in data.axes], names)
+    base, features, terms = tidy(Blend(training), names)
     table = VoteTable((0, 1), 1, "logistic", base, features, terms)
     strengths = training.strengths()
     errors = table.raw_score(dict(zip(names, X.T[::-1], strict=True))) - logit(
