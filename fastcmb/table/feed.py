@@ -57,7 +57,7 @@ class Glance(NamedTuple):
     """
 
     rows: int
-    gaps: np.ndarray
+    gaps: np.ndarray | int
     late: list[int]
     values: np.ndarray
 
@@ -86,7 +86,7 @@ class Feed:
         self._sampled = [np.empty((len(self._numbers.features), 0))]
         self._priorities = [np.empty(0, np.uint32)]
 
-    def glance(self, frame: Frame, gaps: np.ndarray) -> Glance:
+    def glance(self, frame: Frame, gaps: np.ndarray | int) -> Glance:
         """Reduce a frame whose text has been read, with its scoring's counts. Any thread may."""
         late = []
         if self.late:
