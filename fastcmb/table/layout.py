@@ -14,7 +14,7 @@ from fastcmb.kernels.lanes import SMALL_TABLE
 from fastcmb.kernels.layout import AXIS, TERM, hash_table
 from fastcmb.kernels.memory import address_of, filled
 from fastcmb.kernels.terms import TABLE, add_offsets
-from fastcmb.table.parts import Term, in_steps, is_coarse
+from fastcmb.table.parts import Term, in_steps, is_coarse, offsets_of
 
 #: A term is spelled out for every bin if it then has no more values, which saves its maps.
 _MOST_SPELLED_OUT = 1 << 16
@@ -131,7 +131,7 @@ def cells_of(term: Term, values: np.ndarray, outputs: int = 1) -> Cells:
 
 def _spelled_out(features: Sequence[int], values: np.ndarray) -> Cells:
     shape = values.shape[:-1]
-    axes = [(j, np.arange(shape[i]) * math.prod(shape[i + 1 :])) for i, j in enumerate(features)]
+    axes = list(zip(features, offsets_of(list(map(np.arange, shape)), shape), strict=True))
     return Cells(axes, values.reshape(-1, values.shape[-1]))
 
 

@@ -45,6 +45,11 @@ def is_coarse(steps: np.ndarray) -> bool:
     return not (steps & COARSE_STEPS - 1).any()
 
 
+def offsets_of(groups: Sequence[np.ndarray], shape: Sequence[int]) -> list[np.ndarray]:
+    """Turn positions along each axis of a shape into offsets that add up to a flat position."""
+    return [group * math.prod(shape[axis + 1 :]) for axis, group in enumerate(groups)]
+
+
 def check_cells(cells: int) -> None:
     """Refuse a table that would take too much memory."""
     if cells > _MOST_CELLS:
@@ -137,8 +142,7 @@ class Term:
     @functools.cached_property
     def offsets(self) -> list[tuple[int, np.ndarray]]:
         """Each feature, and each of its bins' offset. A row's offsets add up to its cell or key."""
-        axes = enumerate(zip(self.features, self.groups, strict=True))
-        return [(j, group * math.prod(self.shape[axis + 1 :])) for axis, (j, group) in axes]
+        return list(zip(self.features, offsets_of(self.groups, self.shape), strict=True))
 
     def by_bin(self, values: np.ndarray) -> np.ndarray:
         """Repeat values held like ``points`` over the features' own bins; not for a cross."""

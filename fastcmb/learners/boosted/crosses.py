@@ -5,7 +5,6 @@ common it is. A training row gets them from the *other* customers, as a new row 
 regression can weigh them without learning any row's own outcome.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from fastcmb.kernels.profile import add_entries
 from fastcmb.kernels.vocabulary import GOLDEN
 from fastcmb.learners.scorecard.axes import Axis
 from fastcmb.learners.scorecard.pieces import Binned
-from fastcmb.table.parts import BYTE_UNIT, Term
+from fastcmb.table.parts import BYTE_UNIT, Term, offsets_of
 
 MOST_COMBINATIONS = 1 << 17
 #: A number with more bins than this enters a cross in so many equal parts.
@@ -64,8 +63,9 @@ class Cross:
         self._groups = tuple(groups_of(data.axes[j]) for j in features)
         self._shape = [int(group.max()) + 1 for group in self._groups]
         keys = np.zeros(rows, np.int64)
-        for axis, (j, group) in enumerate(zip(features, self._groups, strict=True)):
-            add_entries(group * math.prod(self._shape[axis + 1 :]), data.bins[j][:rows], keys)
+        for j, offsets in zip(features, offsets_of(self._groups, self._shape), strict=True):
+            add_entries(offsets, data.bins[j][:rows], keys)
+        # The key in the high half keeps hashes distinct, and the low half scatters them.
         self.cells, firsts = number_hashes(keys * GOLDEN >> 32 ^ keys << 32)
         self.keys = keys[firsts]
         if len(firsts) > MOST_COMBINATIONS:
